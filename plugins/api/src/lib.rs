@@ -1,0 +1,1 @@
+//! The interface between the runtime and its device plugins.
