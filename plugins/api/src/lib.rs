@@ -1,1 +1,27 @@
 //! The interface between the runtime and its device plugins.
+//!
+//! A plugin implements [`Platform`] and [`Device`] and names itself in [`export_plugin!`]. The
+//! runtime reaches it through [`client`]. Between the two lies one versioned `repr(C)` table.
+//!
+//! Plugins translate calls and report what only the driver knows. Validation, pooling, batching
+//! and launch geometry belong to the core. This crate is internal: the library and its plugins
+//! are built and installed together.
+
+pub mod client;
+mod data;
+mod error;
+mod export;
+mod info;
+pub mod settings;
+mod table;
+mod traits;
+
+pub use data::{
+    CallingConvention, DeviceAddress, Direction, Global, Label, Launch, MemoryKind, NativeHandles,
+    Pitched, Rectangle, Slice, Transfer,
+};
+pub use error::{Error, ErrorKind, Result};
+pub use export::table_of;
+pub use info::{DeviceInfo, Features, KernelInfo, Text};
+pub use table::TablePointer;
+pub use traits::{Device, Platform};
