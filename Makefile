@@ -1,0 +1,48 @@
+# make              build, and stage the install tree in build/prefix
+# make demo         install what is missing, then build and run a solver
+# make test         install what is missing, then run every test
+# make programs     run the test programs whose names hold ONLY=text
+# make lint         check formatting and lints
+# make install      copy the tree to PREFIX; make uninstall removes it
+#
+# docs/installation.md describes the variables.
+
+PREFIX ?= /usr/local
+PROFILE ?= release
+PLUGINS ?= host cuda amdgpu
+VENDOR_MATH ?= yes
+SETUP ?= yes
+BUILD ?= build
+CARGO ?= cargo
+export PREFIX DESTDIR LIBDIR_SUFFIX OVERWRITE PROFILE PLUGINS VENDOR_MATH BUILD
+
+XTASK = $(CARGO) run --quiet --package xtask --
+SET_UP = $(if $(filter no,$(SETUP)),:,scripts/setup)
+SOURCES = git ls-files -z --cached --others --exclude-standard
+
+.PHONY: all test programs lint install uninstall clean
+.NOTPARALLEL:
+
+all:
+	@$(XTASK) stage
+
+install uninstall:
+	@$(XTASK) $@
+
+test:
+	@$(SET_UP) test
+	@$(XTASK) stage
+	$(CARGO) test --workspace --no-fail-fast
+
+programs: all
+	@$(CARGO) test --quiet --package omptarget-testkit --test programs -- $(ONLY)
+
+lint:
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --workspace --all-targets -- -D warnings
+	$(SOURCES) 'device-rtl/*.cpp' 'device-rtl/*.h' | xargs -0r clang-format-22 --dry-run -Werror
+	$(SOURCES) | xargs -0 grep -lZE '^#!/(usr/bin/env ba|bin/(ba)?)sh' | xargs -0 shellcheck
+
+clean:
+	$(CARGO) clean
+	rm -rf "$$BUILD"

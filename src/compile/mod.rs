@@ -1,0 +1,118 @@
+//! `omptarget cc`, `c++` and `fc`: the compiler, with the flags that a working build needs.
+
+mod compiler;
+mod request;
+mod vendor;
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+use omptarget_layout::{Item, Layout};
+
+use crate::process;
+use compiler::Compiler;
+use request::Request;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Adds -fopenmp, this installation's libraries and what GPU code needs. Your own flags win.\n\
+    With no --offload-arch or -fopenmp-targets, it builds for this machine's GPUs, or else the host device.\n\n\
+    Environment:\n  \
+    OMPTARGET_CLANG  The compiler, for example clang-19; fc takes the flang beside it\n  \
+    CUDA_HOME        A CUDA toolkit; with none, PTX is embedded for the driver to compile\n  \
+    ROCM_PATH        A ROCm installation, for its math libraries\n\n\
+    Example:\n  omptarget cc -O2 --offload-arch=sm_90 solver.c -o solver"
+)]
+pub struct Arguments {
+    /// Passed to the compiler; -### shows the commands that result
+    #[arg(
+        required = true,
+        trailing_var_arg = true,
+        allow_hyphen_values = true,
+        value_name = "ARGS"
+    )]
+    arguments: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Language {
+    C,
+    Cxx,
+    Fortran,
+}
+
+/// The flags that we add to the user's.
+#[derive(Default)]
+struct Flags {
+    /// These go first, since the last of two options wins.
+    options: Vec<OsString>,
+    /// These go last, since the first of two directories wins, and only when linking.
+    link: Vec<OsString>,
+}
+
+impl Flags {
+    fn add<S: Into<OsString>>(&mut self, options: impl IntoIterator<Item = S>) {
+        self.options.extend(options.into_iter().map(Into::into));
+    }
+
+    fn add_to_device_link(&mut self, triple: &str, option: impl Into<OsString>) {
+        self.link
+            .extend([format!("-Xoffload-linker-{triple}").into(), option.into()]);
+    }
+}
+
+fn joined(option: &str, path: &Path) -> OsString {
+    [OsStr::new(option), path.as_os_str()].into_iter().collect()
+}
+
+pub fn run(tree: &Layout, language: Language, arguments: Vec<OsString>) -> Result<()> {
+    let compiler = Compiler::find(language)?;
+    let mut request = Request::new(&arguments);
+    let mut command = Command::new(&compiler.path);
+    if language == Language::Cxx {
+        command.arg("--driver-mode=g++");
+    }
+
+    let mut flags = Flags::default();
+    if request.wants_openmp() {
+        flags.add(["-fopenmp"]);
+        if !request.names_target() {
+            let target = format!("-fopenmp-targets={}", compiler.host_triple);
+            flags.add([&target]);
+            request.add(target);
+        }
+        vendor::add_gpu_flags(tree, &compiler, &request, &mut flags, &mut command)?;
+        use_our_tree(tree, &compiler, &mut flags);
+    }
+    if !request.links() {
+        flags.link.clear();
+    }
+
+    let (options, files) = arguments.split_at(
+        arguments
+            .iter()
+            .position(|a| a == "--")
+            .unwrap_or(arguments.len()),
+    );
+    command.args(compiler.quietly(flags.options)).args(options);
+    command.args(compiler.quietly(flags.link)).args(files);
+    Err(process::replace_with(&mut command))
+}
+
+fn use_our_tree(tree: &Layout, compiler: &Compiler, flags: &mut Flags) {
+    if !compiler.is_flang {
+        // Last on the search path, so only a compiler with no `omp.h` of its own sees this one.
+        flags.add([joined("-idirafter", &tree.path(Item::HeaderDir))]);
+    }
+    let lib = tree.path(Item::LibraryDir);
+    flags.link.push(joined("-L", &lib));
+    // `-Wl` would split the path at a comma.
+    flags.link.extend([
+        "-Xlinker".into(),
+        "-rpath".into(),
+        "-Xlinker".into(),
+        lib.into(),
+    ]);
+}

@@ -1,0 +1,185 @@
+//! The flags for GPU targets: our device runtime, and each vendor's tools and math library.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use omptarget_layout::{AMDGCN, Item, LIBDEVICE, Layout, NVPTX};
+
+use super::{Compiler, Flags, Request, joined};
+use crate::process::{find_on_path, prepend};
+
+pub fn add_gpu_flags(
+    tree: &Layout,
+    compiler: &Compiler,
+    request: &Request,
+    flags: &mut Flags,
+    command: &mut Command,
+) -> Result<()> {
+    let nvidia = request.targets_any(&["sm_", "nvptx"]);
+    let amd = request.targets_any(&["gfx", "amdgcn"]);
+    if !nvidia && !amd {
+        return Ok(());
+    }
+    if compiler.is_flang {
+        flags.add(["-gline-tables-only"]);
+    } else {
+        // Without LTO every source file would get its own copy of the device runtime's state. Line
+        // tables make a cubin carry the PTX that the simulator runs, and put lines in its reports.
+        flags.add(["-foffload-lto", "-gline-tables-only"]);
+    }
+    if nvidia {
+        link_device_runtime(tree, compiler, NVPTX, flags);
+        use_cuda(tree, compiler, request, flags, command)?;
+    }
+    if amd {
+        link_device_runtime(tree, compiler, AMDGCN, flags);
+        use_rocm(tree, compiler, request, flags);
+    }
+    Ok(())
+}
+
+/// The directory with the device runtime whose bitcode `compiler` reads.
+fn device_dir(tree: &Layout, compiler: &Compiler, triple: &str) -> PathBuf {
+    let own = tree.path(Item::DeviceRuntimeOf(compiler.major));
+    match (own.exists(), compiler.has_legacy_device_link()) {
+        (true, true) => own,
+        (true, false) => own.join(triple),
+        (false, true) => tree.path(Item::LibraryDir),
+        (false, false) => tree.path(Item::DeviceDir(triple)),
+    }
+}
+
+fn link_device_runtime(tree: &Layout, compiler: &Compiler, triple: &str, flags: &mut Flags) {
+    let search = joined("-L", &device_dir(tree, compiler, triple));
+    // The library is named because the driver leaves it out along with a missing math library.
+    if compiler.has_legacy_device_link() {
+        flags.link.extend([search, "-lomptarget.devicertl".into()]);
+    } else {
+        flags.add_to_device_link(triple, search);
+        flags.add_to_device_link(triple, "-lompdevice");
+    }
+}
+
+fn do_without_math(compiler: &Compiler, triple: &str, flags: &mut Flags) {
+    if !compiler.is_flang {
+        flags.add([format!("-Xopenmp-target={triple}")]);
+    }
+    flags.add(["-nogpulib"]);
+}
+
+/// The directory that the first of `variables` that is set names.
+fn named_by(variables: &[&str]) -> Option<PathBuf> {
+    variables
+        .iter()
+        .filter_map(env::var_os)
+        .find(|value| !value.is_empty())
+        .map(PathBuf::from)
+}
+
+fn cuda_toolkit() -> Option<PathBuf> {
+    let complete = |root: &PathBuf| {
+        ["bin/ptxas", "bin/nvlink", "include", LIBDEVICE]
+            .iter()
+            .all(|part| root.join(part).exists())
+    };
+    if let Some(root) = named_by(&["CUDA_HOME", "CUDA_PATH"]) {
+        if !complete(&root) {
+            eprintln!(
+                "omptarget: {} lacks ptxas, nvlink or libdevice, so PTX is embedded",
+                root.display()
+            );
+        }
+        return Some(root).filter(complete);
+    }
+    let on_path = find_on_path("ptxas")
+        .and_then(|ptxas| Some(ptxas.canonicalize().ok()?.ancestors().nth(2)?.to_owned()));
+    on_path
+        .into_iter()
+        .chain(["/usr/local/cuda".into(), "/opt/cuda".into()])
+        .find(complete)
+}
+
+fn use_cuda(
+    tree: &Layout,
+    compiler: &Compiler,
+    request: &Request,
+    flags: &mut Flags,
+    command: &mut Command,
+) -> Result<()> {
+    if !compiler.is_flang {
+        flags.add([joined(
+            "--libomptarget-nvptx-bc-path=",
+            &device_dir(tree, compiler, NVPTX),
+        )]);
+    }
+    if request.has_prefix(&["--cuda-path="]) {
+        return Ok(());
+    }
+    let toolkit = match cuda_toolkit() {
+        Some(toolkit) => toolkit,
+        None => {
+            ensure!(
+                !compiler.is_flang,
+                "flang needs a CUDA toolkit for NVIDIA GPUs; set CUDA_HOME"
+            );
+            raise_ptx_version(request, flags);
+            tree.path(Item::PtxToolkit)
+        }
+    };
+    if !toolkit
+        .join(LIBDEVICE)
+        .metadata()
+        .is_ok_and(|file| file.len() > 0)
+    {
+        do_without_math(compiler, NVPTX, flags);
+    }
+    if compiler.is_flang {
+        // flang has no option for it.
+        return prepend(command, "PATH", &[toolkit.join("bin")]);
+    }
+    flags.add([joined("--cuda-path=", &toolkit)]);
+    Ok(())
+}
+
+/// The stand-in toolkit asks for PTX 8.0, which suits the most drivers but not the newest GPUs.
+fn raise_ptx_version(request: &Request, flags: &mut Flags) {
+    let number = |target: &str| {
+        target
+            .strip_prefix("sm_")?
+            .trim_end_matches(['a', 'f'])
+            .parse::<u32>()
+            .ok()
+    };
+    let version = request
+        .targets()
+        .filter_map(|target| match number(target)? {
+            ..100 => None,
+            110 => Some(90),
+            _ => Some(88),
+        });
+    if let Some(version) = version.max() {
+        flags.add([
+            "--no-cuda-version-check".into(),
+            format!("--cuda-feature=+ptx{version}"),
+        ]);
+        flags.add_to_device_link(NVPTX, format!("--plugin-opt=-mattr=+ptx{version}"));
+    }
+}
+
+fn use_rocm(tree: &Layout, compiler: &Compiler, request: &Request, flags: &mut Flags) {
+    if request.has_prefix(&["--rocm-path=", "--rocm-device-lib-path="]) {
+        return;
+    }
+    let roots = named_by(&["ROCM_PATH"])
+        .into_iter()
+        .chain([Path::new("/opt/rocm").to_owned()]);
+    let mut dirs = roots
+        .flat_map(|root| ["amdgcn/bitcode", "lib/amdgcn/bitcode"].map(|dir| root.join(dir)))
+        .chain([tree.path(Item::RocmMathDir)]);
+    match dirs.find(|dir| dir.join("ocml.bc").exists()) {
+        Some(dir) => flags.add([joined("--rocm-device-lib-path=", &dir)]),
+        None => do_without_math(compiler, AMDGCN, flags),
+    }
+}

@@ -1,0 +1,315 @@
+//! Self-checking programs, and the variants of each that its directives ask for.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fs};
+
+use crate::build::is_fortran;
+use crate::directives::{Directives, words};
+use crate::outcome::regex;
+use crate::{Binary, Build, Compiler, Outcome, Run, Target, UPSTREAM_RUNTIME};
+
+/// One program with one choice of target, compiler, optimisation level and runtime.
+pub struct Variant {
+    pub name: String,
+    pub source: PathBuf,
+    pub target: Target,
+    pub compiler: Compiler,
+    pub level: String,
+    pub on_upstream: bool,
+    directives: Directives,
+}
+
+/// The variants of every program under `root`. A directory called `libs` holds no programs.
+pub fn variants_under(root: &Path) -> Result<Vec<Variant>, String> {
+    let mut variants = Vec::new();
+    let mut pending = vec![(root.to_owned(), Directives::default())];
+    while let Some((dir, inherited)) = pending.pop() {
+        let defaults = inherited.with_defaults(&dir.join("DEFAULTS"))?;
+        for path in fs::read_dir(&dir)
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+        {
+            if path.is_dir() && !path.ends_with("libs") {
+                pending.push((path, defaults.clone()));
+            } else if is_fortran(&path) || path.extension().is_some_and(|e| e == "c" || e == "cpp")
+            {
+                let name = path.strip_prefix(root).unwrap().display().to_string();
+                add_variants(&name, &path, &defaults.with_header(&path)?, &mut variants)?;
+            }
+        }
+    }
+    variants.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(variants)
+}
+
+fn add_variants(
+    name: &str,
+    source: &Path,
+    directives: &Directives,
+    variants: &mut Vec<Variant>,
+) -> Result<(), String> {
+    let language = if is_fortran(source) {
+        "fortran".into()
+    } else {
+        source.extension().unwrap().display().to_string()
+    };
+    let tags_of = |choices: &[String]| {
+        let devices = choices.first().map(|target| Target::new(target));
+        let mut tags = [choices, std::slice::from_ref(&language)].concat();
+        tags.extend(devices.iter().flat_map(Target::devices).map(String::from));
+        tags.extend(
+            devices
+                .filter(|target| !target.gpus().is_empty())
+                .map(|_| "gpu".into()),
+        );
+        tags
+    };
+
+    // Each choice may depend on those before it, as in `COMPILERS[sm_90]: 22`.
+    let mut combinations = vec![Vec::new()];
+    for (key, default) in [
+        ("TARGETS", "host"),
+        ("COMPILERS", "22"),
+        ("OPT", "O2"),
+        ("RUNTIMES", "ours"),
+    ] {
+        let extend = |chosen: &Vec<String>| {
+            let options = words(
+                directives
+                    .for_tags(&tags_of(chosen))
+                    .last(key)
+                    .unwrap_or(default),
+            );
+            options
+                .into_iter()
+                .map(|option| [chosen.clone(), vec![option]].concat())
+                .collect::<Vec<_>>()
+        };
+        combinations = combinations.iter().flat_map(extend).collect();
+    }
+
+    for choices in combinations {
+        let directives = directives.for_tags(&tags_of(&choices));
+        let [target, compiler, level, runtime] = choices.try_into().unwrap();
+        let major = compiler
+            .parse()
+            .map_err(|_| format!("{name}: `{compiler}` is not a compiler's major version"))?;
+        let (on_upstream, suffix) = match runtime.as_str() {
+            "ours" => (false, ""),
+            "upstream" => (true, ":upstream"),
+            other => {
+                return Err(format!(
+                    "{name}: the runtimes are ours and upstream, not `{other}`"
+                ));
+            }
+        };
+        if directives.last("EXCLUDE").is_none() {
+            variants.push(Variant {
+                name: format!("{name}:{target}:{compiler}:{level}{suffix}"),
+                source: source.to_owned(),
+                target: Target::new(&target),
+                compiler: Compiler(major),
+                level,
+                on_upstream,
+                directives,
+            });
+        }
+    }
+    Ok(())
+}
+
+impl Variant {
+    /// What this variant needs and the machine lacks.
+    pub fn missing(&self) -> Option<String> {
+        let no_upstream = self.on_upstream && !Path::new(UPSTREAM_RUNTIME).exists();
+        self.build()
+            .missing()
+            .or_else(|| no_upstream.then(|| "upstream's library".into()))
+    }
+
+    /// The value of each line with this key that applies to this variant.
+    pub fn directive(&self, key: &str) -> Vec<&str> {
+        self.directives.all(key)
+    }
+
+    fn words(&self, key: &str) -> Vec<String> {
+        self.directive(key).into_iter().flat_map(words).collect()
+    }
+
+    fn number(&self, key: &str) -> Option<u64> {
+        self.directives.last(key).map(|value| {
+            value
+                .parse()
+                .unwrap_or_else(|_| panic!("{key} needs a number"))
+        })
+    }
+
+    /// A helper source, from the nearest `libs` directory that has it.
+    fn helper(&self, name: &str) -> PathBuf {
+        let mut candidates = self
+            .source
+            .ancestors()
+            .skip(1)
+            .map(|dir| dir.join("libs").join(name));
+        candidates
+            .find(|path| path.exists())
+            .unwrap_or_else(|| panic!("found no libs/{name}"))
+    }
+
+    fn configure(&self, build: Build) -> Build {
+        build
+            .target(self.target.clone())
+            .compiler(self.compiler)
+            .flags([format!("-{}", self.level)])
+            .flags(self.words("FLAGS"))
+    }
+
+    /// How the program is built.
+    pub fn build(&self) -> Build {
+        let mut build = self.configure(Build::new(&self.source));
+        for name in self.words("SOURCES") {
+            build = build.source(self.helper(&name));
+        }
+        for line in self.directive("STATIC-LIB") {
+            build = build.static_library(words(line).iter().map(|name| self.helper(name)));
+        }
+        build
+    }
+
+    /// The shared library of a `LIB` line: a source, then perhaps another compiler's version.
+    fn library(&self, line: &str) -> Build {
+        let words = words(line);
+        let compiler = words.get(1).map_or(self.compiler, |major| {
+            Compiler(major.parse().expect("a compiler's version"))
+        });
+        self.configure(Build::new(self.helper(&words[0])))
+            .compiler(compiler)
+            .shared()
+    }
+
+    /// Builds and runs the program, and says what was not as its directives expect.
+    pub fn check(&self) -> Result<(), String> {
+        match (self.build_and_run(), self.directives.last("KNOWN-FAILURE")) {
+            (Ok(()), Some(reason)) => Err(format!("it passes, so remove KNOWN-FAILURE: {reason}")),
+            (Err(_), Some(_)) => Ok(()),
+            (result, None) => result,
+        }
+    }
+
+    fn build_and_run(&self) -> Result<(), String> {
+        let built = self.build().try_binary();
+        if let Some(pattern) = self.directives.last("BUILD-FAILS-WITH") {
+            let outcome = built.err().ok_or("expected the build to fail")?;
+            return expect(
+                regex(pattern).is_match(&outcome.stderr),
+                &format!("/{pattern}/ from the build"),
+                &outcome,
+            );
+        }
+        let failed = |outcome| format!("the build failed\n{outcome}");
+        let program = built.map_err(failed)?;
+        let libraries = self
+            .directive("LIB")
+            .into_iter()
+            .map(|line| self.library(line).try_binary());
+        let libraries: Vec<_> = libraries.collect::<Result<_, _>>().map_err(failed)?;
+
+        let argument_lines = Some(self.directive("ARGS"))
+            .filter(|lines| !lines.is_empty())
+            .unwrap_or(vec![""]);
+        let seeds = match self
+            .directives
+            .last("SEEDS")
+            .filter(|_| !self.target.gpus().is_empty())
+        {
+            Some(line) => words(line)
+                .iter()
+                .map(|seed| Some(seed.parse().expect("SEEDS needs numbers")))
+                .collect(),
+            None => vec![None],
+        };
+        let repeats = env::var("TEST_REPEAT")
+            .ok()
+            .and_then(|count| count.parse().ok())
+            .or(self.number("REPEAT"));
+        for line in argument_lines {
+            for &seed in &seeds {
+                for _ in 0..repeats.unwrap_or(1) {
+                    let run = self
+                        .run(&program, seed)
+                        .args(libraries.iter().map(|library| &library.path));
+                    self.judge(&run.args(words(line)).finish())?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn run(&self, program: &Binary, seed: Option<u64>) -> Run {
+        let mut run = program.run();
+        for setting in self.words("ENV") {
+            let (name, value) = setting.split_once('=').expect("ENV needs NAME=value");
+            run = run.env(name, value);
+        }
+        if let Some(seed) = seed {
+            run = run.seed(seed);
+        }
+        if let Some(seconds) = self.number("TIMEOUT") {
+            run = run.time_limit(Duration::from_secs(seconds));
+        }
+        if self.on_upstream {
+            run.upstream()
+        } else {
+            run
+        }
+    }
+
+    fn judge(&self, outcome: &Outcome) -> Result<(), String> {
+        let failures = self.directive("FAILS-WITH");
+        if failures.is_empty() {
+            expect(outcome.succeeded(), "success", outcome)?;
+        } else {
+            expect(
+                outcome.failed_cleanly(),
+                "a failure that is neither a crash nor a hang",
+                outcome,
+            )?;
+        }
+        for pattern in failures {
+            expect(
+                regex(pattern).is_match(&outcome.stderr),
+                &format!("/{pattern}/ on stderr"),
+                outcome,
+            )?;
+        }
+        for (key, text) in [("STDOUT", &outcome.stdout), ("STDERR", &outcome.stderr)] {
+            let mut from = 0;
+            for pattern in self.directive(key) {
+                let found = regex(pattern).find_at(text, from);
+                expect(
+                    found.is_some(),
+                    &format!("/{pattern}/ next on {}", key.to_lowercase()),
+                    outcome,
+                )?;
+                from = found.map_or(from, |found| found.end());
+            }
+            for pattern in self.directive("NEVER-PRINTS") {
+                expect(
+                    !regex(pattern).is_match(text),
+                    &format!("no /{pattern}/"),
+                    outcome,
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn expect(holds: bool, what: &str, outcome: &Outcome) -> Result<(), String> {
+    if holds {
+        Ok(())
+    } else {
+        Err(format!("expected {what}\n{outcome}"))
+    }
+}

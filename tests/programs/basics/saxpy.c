@@ -1,0 +1,23 @@
+// The first program that anyone writes, with every compiler and on both libraries.
+// COMPILERS: 22
+// RUNTIMES: upstream
+// STDOUT: ^y\[999\] = 2997$
+#include <omp.h>
+
+#include "check.h"
+
+enum { N = 1000 };
+
+int main(void) {
+  need_separate_memory();
+  CHECK(omp_get_num_devices() > 0);
+  float x[N], y[N];
+  for (int i = 0; i < N; i++)
+    x[i] = y[i] = i;
+#pragma omp target teams distribute parallel for map(to : x) map(y)
+  for (int i = 0; i < N; i++)
+    y[i] += 2 * x[i];
+  for (int i = 0; i < N; i++)
+    CHECK(y[i] == 3 * i);
+  printf("y[%d] = %g\n", N - 1, y[N - 1]);
+}
