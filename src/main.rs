@@ -1,12 +1,16 @@
 //! The `omptarget` command.
 
 mod compile;
+mod info;
+mod inspect;
+mod machine;
 mod process;
 mod run;
+mod table;
 
-use std::env;
 use std::ffi::OsString;
 use std::process::ExitCode;
+use std::{env, io};
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
@@ -33,6 +37,10 @@ enum Action {
     Fc(compile::Arguments),
     /// Run an existing binary on this runtime, or on simulated GPUs
     Run(run::Arguments),
+    /// List the plugins, devices and compilers, and say why any is missing
+    Info,
+    /// List the device images and kernels in a file, and whether each suits this machine
+    Inspect(inspect::Arguments),
 }
 
 /// The tree that this command belongs to.
@@ -62,12 +70,20 @@ fn act(action: Action) -> Result<()> {
         Action::Cxx(_) => compile(Language::Cxx),
         Action::Fc(_) => compile(Language::Fortran),
         Action::Run(arguments) => Err(process::replace_with(&mut arguments.command(&tree)?)),
+        Action::Info => Ok(info::write(&tree, &mut io::stdout())?),
+        Action::Inspect(arguments) => arguments.write(&tree, &mut io::stdout()),
     }
 }
 
 fn main() -> ExitCode {
     match act(Cli::parse().action) {
         Ok(()) => ExitCode::SUCCESS,
+        // The reader, such as `head`, has seen enough.
+        Err(error)
+            if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
         Err(error) => {
             eprintln!("omptarget: {error:#}");
             process::exit_code(&error)

@@ -11,9 +11,10 @@ use std::process::Command;
 use anyhow::Result;
 use omptarget_layout::{Item, Layout};
 
-use crate::process;
-use compiler::Compiler;
+use crate::{machine, process};
+pub use compiler::Compiler;
 use request::Request;
+pub use vendor::{cuda_toolkit, rocm_math};
 
 #[derive(clap::Args)]
 #[command(
@@ -79,7 +80,10 @@ pub fn run(tree: &Layout, language: Language, arguments: Vec<OsString>) -> Resul
     if request.wants_openmp() {
         flags.add(["-fopenmp"]);
         if !request.names_target() {
-            let target = format!("-fopenmp-targets={}", compiler.host_triple);
+            let target = match machine::gpu_architectures(tree).join(",") {
+                gpus if gpus.is_empty() => format!("-fopenmp-targets={}", compiler.host_triple),
+                gpus => format!("--offload-arch={gpus}"),
+            };
             flags.add([&target]);
             request.add(target);
         }

@@ -1,7 +1,7 @@
 //! The flags for GPU targets: our device runtime, and each vendor's tools and math library.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -78,7 +78,8 @@ fn named_by(variables: &[&str]) -> Option<PathBuf> {
         .map(PathBuf::from)
 }
 
-fn cuda_toolkit() -> Option<PathBuf> {
+/// The toolkit that the environment names, or else one in a usual place.
+pub fn cuda_toolkit() -> Option<PathBuf> {
     let complete = |root: &PathBuf| {
         ["bin/ptxas", "bin/nvlink", "include", LIBDEVICE]
             .iter()
@@ -168,17 +169,22 @@ fn raise_ptx_version(request: &Request, flags: &mut Flags) {
     }
 }
 
+/// The directory of AMD's device math libraries.
+pub fn rocm_math(tree: &Layout) -> Option<PathBuf> {
+    let roots = named_by(&["ROCM_PATH"])
+        .into_iter()
+        .chain(["/opt/rocm".into()]);
+    roots
+        .flat_map(|root| ["amdgcn/bitcode", "lib/amdgcn/bitcode"].map(|dir| root.join(dir)))
+        .chain([tree.path(Item::RocmMathDir)])
+        .find(|dir| dir.join("ocml.bc").exists())
+}
+
 fn use_rocm(tree: &Layout, compiler: &Compiler, request: &Request, flags: &mut Flags) {
     if request.has_prefix(&["--rocm-path=", "--rocm-device-lib-path="]) {
         return;
     }
-    let roots = named_by(&["ROCM_PATH"])
-        .into_iter()
-        .chain([Path::new("/opt/rocm").to_owned()]);
-    let mut dirs = roots
-        .flat_map(|root| ["amdgcn/bitcode", "lib/amdgcn/bitcode"].map(|dir| root.join(dir)))
-        .chain([tree.path(Item::RocmMathDir)]);
-    match dirs.find(|dir| dir.join("ocml.bc").exists()) {
+    match rocm_math(tree) {
         Some(dir) => flags.add([joined("--rocm-device-lib-path=", &dir)]),
         None => do_without_math(compiler, AMDGCN, flags),
     }
