@@ -1,0 +1,168 @@
+//! One device's private copy of an image.
+//!
+//! The dynamic loader gets it from an anonymous file, so nothing is left behind however the
+//! process ends.
+
+use std::collections::BTreeMap;
+use std::ffi::{c_int, c_void};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::{ptr, slice};
+
+use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
+use omptarget_plugin_api::{CallingConvention, DeviceAddress, Error, Global, Result};
+
+use crate::call::call;
+use crate::call_graph::CallGraph;
+use crate::symbols::{self, Export, Patch};
+use crate::{identity, initial_thread};
+
+pub struct Module {
+    load_address: usize,
+    exports: BTreeMap<Box<[u8]>, Export>,
+    call_graph: CallGraph,
+    libomp: Option<Libomp>,
+    _library: Library,
+    /// Kept open, so that debuggers can read the image.
+    _file: File,
+}
+
+/// What we ask of the OpenMP library that the image links.
+#[derive(Clone, Copy)]
+struct Libomp {
+    level: extern "C" fn() -> c_int,
+    stack_bytes: extern "C" fn() -> usize,
+}
+
+pub struct Kernel {
+    entry: usize,
+    /// `None` if the kernel cannot reach libomp.
+    libomp: Option<Libomp>,
+}
+
+impl Module {
+    /// # Safety
+    /// The image is trusted code.
+    pub unsafe fn load(image: &[u8], device_index: usize) -> Result<Self> {
+        let symbols = symbols::read(image, |name| identity::replacement(name, device_index))
+            .map_err(|cause| Error::other(format!("the image is damaged: {cause}")))?;
+        let (file, path) = anonymous_file(image, &symbols.patches)
+            .map_err(|cause| Error::other(format!("cannot make a file for the image: {cause}")))?;
+        // SAFETY: the caller trusts the image.
+        let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }
+            .map_err(|cause| Error::other(format!("dlopen failed: {cause}")))?;
+        let (library, load_address) = with_load_address(library);
+        Ok(Self {
+            load_address,
+            exports: symbols.exports,
+            call_graph: symbols.call_graph,
+            libomp: Libomp::find(&library),
+            _library: library,
+            _file: file,
+        })
+    }
+
+    pub fn global(&self, name: &str) -> Option<Global> {
+        let export = self.exports.get(name.as_bytes())?;
+        Some(Global {
+            address: DeviceAddress(self.load_address) + export.range.start,
+            bytes: export.range.len(),
+        })
+    }
+
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let export = self.exports.get(name.as_bytes());
+        let start = export
+            .filter(|export| export.is_function)
+            .ok_or_else(|| Error::other(format!("the image has no kernel named {name}")))?
+            .range
+            .start;
+        let stays_inside = self.call_graph.stays_inside(start, |code| {
+            let first = (self.load_address + code.start) as *const u8;
+            // SAFETY: executable sections are mapped and readable while the library is loaded.
+            unsafe { slice::from_raw_parts(first, code.len()) }
+        });
+        Ok(Kernel {
+            entry: self.load_address + start,
+            libomp: self.libomp.filter(|_| !stays_inside),
+        })
+    }
+}
+
+impl Libomp {
+    fn find(image: &Library) -> Option<Self> {
+        // SAFETY: these are the functions' types in `omp.h`.
+        unsafe {
+            Some(Self {
+                level: *image.get(b"omp_get_level\0").ok()?,
+                stack_bytes: *image.get(b"kmp_get_stacksize_s\0").ok()?,
+            })
+        }
+    }
+}
+
+impl Kernel {
+    /// # Safety
+    /// The module is loaded, and the kernel is sound with these arguments.
+    #[inline]
+    pub unsafe fn run(&self, convention: CallingConvention, arguments: &[u64]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let run = || unsafe { call(self.entry, convention, arguments) };
+        match self.libomp {
+            Some(libomp) if (libomp.level)() > 0 => {
+                initial_thread::run((libomp.stack_bytes)(), &run)
+            }
+            _ => {
+                run();
+                Ok(())
+            }
+        }
+    }
+}
+
+/// A file that holds the patched image, and a path to it that the loader has not seen.
+fn anonymous_file(image: &[u8], patches: &[Patch]) -> io::Result<(File, PathBuf)> {
+    // SAFETY: the name is a C string.
+    let descriptor = unsafe { libc::memfd_create(c"omptarget-image".as_ptr(), libc::MFD_CLOEXEC) };
+    if descriptor < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the descriptor is new and ours.
+    let mut file = unsafe { File::from_raw_fd(descriptor) };
+    file.write_all(image)?;
+    for patch in patches {
+        file.write_all_at(&patch.bytes, patch.offset)?;
+    }
+
+    // A debugger would take `/proc/self` to mean itself.
+    let process = Path::new("/proc").join(fs::read_link("/proc/self")?);
+    // The loader knows libraries by path, and an image that could not be unloaded keeps its path
+    // after its descriptor is reused. Another spelling of the same path is new to it.
+    let mut directory = process.join("fd");
+    loop {
+        let path = directory.join(file.as_raw_fd().to_string());
+        // SAFETY: `RTLD_NOLOAD` runs no code.
+        if unsafe { Library::open(Some(&path), RTLD_LAZY | libc::RTLD_NOLOAD) }.is_err() {
+            return Ok((file, path));
+        }
+        directory.push(".");
+    }
+}
+
+fn with_load_address(library: Library) -> (Library, usize) {
+    let handle = library.into_raw();
+    let mut link_map: *const usize = ptr::null();
+    // SAFETY: the handle is live, so the request cannot fail, and a `link_map` starts with the
+    // load address.
+    unsafe {
+        libc::dlinfo(
+            handle,
+            libc::RTLD_DI_LINKMAP,
+            (&raw mut link_map).cast::<c_void>(),
+        );
+        (Library::from_raw(handle), *link_map)
+    }
+}
