@@ -1,0 +1,89 @@
+// The start and end of every `target` region, and the workers of generic mode.
+
+#include "globalization.h"
+#include "merged_chunks.h"
+#include "workers.h"
+
+// The optimiser writes calls to these functions when it gives a kernel its own worker loop or turns
+// it into SPMD mode. If one is gone by then, it silently leaves the kernel with no workers. One
+// that touches shared memory cannot be `used` on amdgcn, and lives by the call in `work`.
+#define KEPT_FOR_OPTIMIZER [[gnu::noinline, gnu::used]]
+
+extern "C" {
+
+KEPT_FOR_OPTIMIZER u32 __kmpc_get_hardware_thread_id_in_block() { return gpu::threadId(); }
+KEPT_FOR_OPTIMIZER u32 __kmpc_get_hardware_num_threads_in_block() { return gpu::blockSize(); }
+KEPT_FOR_OPTIMIZER u32 __kmpc_get_warp_size() { return gpu::warpSize(); }
+KEPT_FOR_OPTIMIZER void __kmpc_barrier_simple_generic(Location *, i32) { gpu::syncBlock(); }
+KEPT_FOR_OPTIMIZER void __kmpc_barrier_simple_spmd(Location *, i32) { gpu::syncBlockAligned(); }
+
+/// Gives a worker the published region, and says whether it is in the team.
+[[gnu::noinline]] bool __kmpc_kernel_parallel(workers::Region *region) {
+  *region = workers::region;
+  if (!*region || gpu::threadId() >= team::members)
+    return false;
+  context::adopt(workers::parentContext);
+  return true;
+}
+
+[[gnu::noinline]] void __kmpc_kernel_end_parallel() { context::endImplicitTask(); }
+
+void __kmpc_get_shared_variables(void ***arguments) { *arguments = workers::arguments; }
+}
+
+static void work() {
+  for (;;) {
+    gpu::syncBlock();
+    workers::Region region;
+    bool isMember = __kmpc_kernel_parallel(&region);
+    if (!region)
+      return;
+    if (isMember) {
+      region(0, gpu::threadId());
+      __kmpc_kernel_end_parallel();
+    }
+    gpu::syncBlock();
+  }
+}
+
+/// In SPMD mode all threads store the same values, so that the optimiser sees each store precede
+/// its loads.
+ALWAYS_INLINE static void startTeam(const KernelEnvironment &environment,
+                                    LaunchEnvironment *launch) {
+  kernel::isSpmd = environment.mode & Spmd;
+  kernel::launch = launch;
+  team::inRegion = false;
+  thread::anyHasState = false;
+  merged_chunks::possible = environment.mode == Spmd && environment.reductionRecordSize != 0;
+  merged_chunks::active = false;
+  globalization::stackTop = 0;
+}
+
+extern "C" {
+
+/// Returns -1 to the threads that run the region's code.
+i32 __kmpc_target_init(const KernelEnvironment &environment, LaunchEnvironment *launch) {
+  constexpr i32 runsUserCode = -1;
+  thread::states[gpu::threadId()] = 0;
+  if (environment.mode & Spmd) {
+    startTeam(environment, launch);
+    gpu::syncBlockAligned();
+    return runsUserCode;
+  }
+  if (gpu::threadId() == kernel::mainThread()) {
+    startTeam(environment, launch);
+    return runsUserCode;
+  }
+  if (environment.needsWorkerLoop && gpu::threadId() < kernel::workerCount())
+    work();
+  return gpu::threadId();
+}
+
+void __kmpc_target_deinit() {
+  context::endImplicitTask();
+  if (!kernel::isSpmd)
+    workers::dismiss();
+}
+
+i8 __kmpc_is_spmd_exec_mode() { return kernel::isSpmd; }
+}

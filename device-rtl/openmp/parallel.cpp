@@ -1,0 +1,117 @@
+// `#pragma omp parallel` (OpenMP 5.2, section 10.1).
+
+#include "merged_chunks.h"
+#include "outlined_call.h"
+#include "workers.h"
+
+namespace parallel {
+
+/// The value for `team::members`. `requested` is -1 with no `num_threads` clause.
+static u32 chooseMembers(bool condition, i32 requested) {
+  ControlVariables variables = context::read();
+  if (!condition || !variables.allowsActiveRegion)
+    return 1;
+  u32 wanted = requested > 0 ? requested : variables.threads;
+  if (wanted != 0 && wanted < kernel::threadLimit())
+    return wanted;
+  return kernel::isSpmd ? team::wholeBlock : kernel::threadLimit();
+}
+
+/// In SPMD mode every thread stores the same values, and reads them only after its own store.
+ALWAYS_INLINE static void enterOutermost(u32 members) {
+  if (kernel::isSpmd)
+    gpu::syncBlockAligned();
+  team::inRegion = true;
+  team::members = members;
+  if (members == team::wholeBlock)
+    return;
+  team::barrierWord = 0;
+  if (kernel::isSpmd)
+    gpu::syncBlockAligned();
+}
+
+ALWAYS_INLINE static void leaveOutermost() {
+  if (kernel::isSpmd)
+    gpu::syncBlockAligned();
+  team::inRegion = false;
+}
+
+/// Returns the state to go back to.
+static u8 enterNested() {
+  u8 outer = thread::state();
+  if ((outer & thread::NestingDepth) == thread::NestingDepth)
+    fail("parallel regions are nested more than 32 deep");
+  thread::setState((outer & (thread::NestingDepth | thread::HasContext)) + 1);
+  return outer;
+}
+
+/// The outlined function is called from one place only, as each call would inline a copy of it.
+ALWAYS_INLINE static void run(bool condition, i32 requested, void *function,
+                              workers::Region wrapper, void **arguments, usize count) {
+  bool isNested = team::inRegion;
+  u32 members = 1;
+  u8 outerState = 0;
+  if (isNested) {
+    outerState = enterNested();
+  } else {
+    members = chooseMembers(condition, requested);
+    enterOutermost(members);
+  }
+
+  if (!kernel::isSpmd && members > 1) {
+    workers::run(wrapper, arguments, count);
+  } else if (isNested || !kernel::isSpmd || members == team::wholeBlock ||
+             gpu::threadId() < members) {
+    outlined::call(function, team::threadNumber(), arguments, count);
+    context::endImplicitTask();
+  }
+
+  if (isNested)
+    thread::setState(outerState);
+  else
+    leaveOutermost();
+}
+
+} // namespace parallel
+
+extern "C" {
+
+[[gnu::always_inline]] void __kmpc_parallel_60(Location *, i32, i32 condition, i32 requested,
+                                               i32 /*binding*/, void *function,
+                                               workers::Region wrapper, void **arguments,
+                                               usize count, i32 /*strict*/) {
+  // Inside `distribute`, the first two arguments are the bounds of the team's chunk.
+  bool isMerged = count >= 2 && merged_chunks::active && !team::inRegion;
+  usize first = isMerged ? usize(arguments[0]) : 0;
+  usize last = isMerged ? usize(arguments[1]) : 0;
+  bool takesTheRest = false;
+  for (;;) {
+    if (isMerged) {
+      arguments[0] = (void *)first;
+      arguments[1] = (void *)(takesTheRest ? last : min(first + gpu::blockSize() - 1, last));
+    }
+    parallel::run(condition, requested, function, wrapper, arguments, count);
+    if (!isMerged || takesTheRest)
+      return;
+    first += merged_chunks::stride();
+    if (first > last)
+      return;
+    takesTheRest = merged_chunks::innerLoopStrides;
+  }
+}
+
+/// What clang emits before version 22.
+[[gnu::always_inline]] void __kmpc_parallel_51(Location *location, i32 thread, i32 condition,
+                                               i32 requested, i32 binding, void *function,
+                                               workers::Region wrapper, void **arguments,
+                                               usize count) {
+  __kmpc_parallel_60(location, thread, condition, requested, binding, function, wrapper, arguments,
+                     count, false);
+}
+
+i32 __kmpc_global_thread_num(Location *) { return team::threadNumber(); }
+
+// The clauses that these announce have already shaped the launch, or mean nothing on a GPU.
+void __kmpc_push_num_teams(Location *, i32, i32, i32) {}
+void __kmpc_push_proc_bind(Location *, i32, i32) {}
+}

@@ -1,0 +1,139 @@
+// `reduction` on `parallel`, `for` and `teams`. The runtime never sees the values: it steers
+// functions that the compiler wrote. Both entry points return 1 in the one thread whose list holds
+// the total, and that thread updates the original variables.
+
+#include "team.h"
+
+namespace reduction {
+
+/// The addresses of a thread's private copies.
+using List = void *;
+/// Fetches the list from `offset` lanes higher, and does with it what `algorithm` says.
+using Shuffle = void (*)(List, i16 lane, i16 offset, i16 algorithm);
+/// Moves lane 0 of warp w to thread w. It holds barriers, so every thread must call it.
+using GatherWarps = void (*)(List, i32 warps);
+/// Copies or combines between a list and one record of the buffer.
+using RecordAccess = void (*)(void *records, i32 index, List);
+
+enum Algorithm : i16 {
+  /// Every lane combines.
+  FullWarp = 0,
+  /// Lanes below `offset` combine, and the others take the fetched list.
+  LeadingLanes = 1,
+};
+
+/// Combines the first `count` lanes of the warp into lane 0.
+ALWAYS_INLINE static void acrossLanes(List list, Shuffle shuffle, u32 count) {
+#pragma nounroll
+  for (; count > 1; count = (count + 1) / 2)
+    shuffle(list, gpu::threadId() % gpu::warpSize(), count / 2, LeadingLanes);
+}
+
+/// Combines the block's first `count` threads into thread 0. The whole team calls this.
+ALWAYS_INLINE static void acrossThreads(List list, Shuffle shuffle, GatherWarps gather, u32 count) {
+  u32 warpStart = gpu::threadId() & ~(gpu::warpSize() - 1);
+  if (warpStart + gpu::warpSize() <= count) {
+    for (u32 offset = gpu::warpSize() / 2; offset > 0; offset /= 2)
+      shuffle(list, 0, offset, FullWarp);
+  } else if (warpStart < count) {
+    acrossLanes(list, shuffle, count - warpStart);
+  }
+  if (count <= gpu::warpSize())
+    return;
+  u32 warps = divideRoundingUp(count, gpu::warpSize());
+  gather(list, warps);
+  if (warpStart == 0)
+    acrossLanes(list, shuffle, warps);
+}
+
+/// The lanes that take part in a shuffle.
+static gpu::Lanes shufflingLanes() {
+  return team::lanesAmongFirst(team::inRegion ? team::outermostSize() : gpu::blockSize());
+}
+
+/// Stores a team's result, and returns whether it was the last team to do so.
+ALWAYS_INLINE static bool contribute(List list, void *records, u32 recordCount, RecordAccess store,
+                                     RecordAccess combineInto) {
+  LaunchEnvironment *launch = kernel::launch;
+  u32 teams = gpu::gridSize();
+  // With too few records, teams share them in rounds. They go by arrival, so that a team only
+  // ever waits for teams that are already running.
+  u32 turn =
+      teams <= recordCount ? gpu::blockId() : gpu::fetchAdd<gpu::Device>(&launch->teamsArrived, 1u);
+  if (turn < recordCount) {
+    store(records, turn, list);
+  } else {
+    u32 record = turn % recordCount;
+    while (gpu::load<gpu::Device>(&launch->teamsFinished) < turn - record)
+      gpu::pause();
+    gpu::fence<gpu::Device>();
+    combineInto(records, record, list);
+  }
+  gpu::fence<gpu::Device>();
+  if (gpu::fetchAdd<gpu::Device>(&launch->teamsFinished, 1u) != teams - 1)
+    return false;
+  gpu::fence<gpu::Device>();
+  launch->teamsFinished = launch->teamsArrived = 0;
+  return true;
+}
+
+PER_BLOCK(bool) isLastTeam;
+
+} // namespace reduction
+
+extern "C" {
+
+u32 __kmpc_shuffle_int32(u32 value, i16 delta, i16 width) {
+  return gpu::shuffleDown(reduction::shufflingLanes(), value, delta, width);
+}
+
+u64 __kmpc_shuffle_int64(u64 value, i16 delta, i16 width) {
+  return gpu::shuffleDown64(reduction::shufflingLanes(), value, delta, width);
+}
+
+[[gnu::always_inline]] i32 __kmpc_nvptx_parallel_reduce_nowait_v2(Location *, usize,
+                                                                  reduction::List list,
+                                                                  reduction::Shuffle shuffle,
+                                                                  reduction::GatherWarps gather) {
+  if (!team::inOutermostRegion() || team::members == 1)
+    return true;
+  reduction::acrossThreads(list, shuffle, gather, team::outermostSize());
+  return gpu::threadId() == 0;
+}
+
+void *__kmpc_reduction_get_fixed_buffer() { return kernel::launch->reductionRecords; }
+
+/// Called by every thread in SPMD mode, where only thread 0's list counts, and by the main thread
+/// in generic mode. The last team to finish combines the records, in a fixed order.
+[[gnu::always_inline]] i32 __kmpc_nvptx_teams_reduce_nowait_v2(
+    Location *, void *records, u32 recordCount, usize, reduction::List list,
+    reduction::Shuffle shuffle, reduction::GatherWarps gather, reduction::RecordAccess store,
+    reduction::RecordAccess combineInto, reduction::RecordAccess load,
+    reduction::RecordAccess combineFrom) {
+  using namespace reduction;
+  bool isSpmd = kernel::isSpmd;
+  u32 self = isSpmd ? gpu::threadId() : 0;
+  u32 threads = isSpmd ? gpu::blockSize() : 1;
+  if (gpu::gridSize() == 1)
+    return self == 0;
+  if (__omptarget_rs_record_per_team)
+    recordCount = gpu::gridSize();
+
+  if (self == 0)
+    isLastTeam = contribute(list, records, recordCount, store, combineInto);
+  if (isSpmd)
+    gpu::syncBlockAligned();
+  if (!isLastTeam)
+    return false;
+
+  u32 used = min(recordCount, gpu::gridSize());
+  if (self < used)
+    load(records, self, list);
+#pragma nounroll
+  for (u32 record = self + threads; record < used; record += threads)
+    combineFrom(records, record, list);
+  if (isSpmd)
+    acrossThreads(list, shuffle, gather, min(used, threads));
+  return self == 0;
+}
+}

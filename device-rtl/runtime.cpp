@@ -1,0 +1,26 @@
+// The whole device runtime, as one module: the optimiser adds calls to some entry points after the
+// linker has chosen its archive members, so all of them must already be loaded.
+
+#include "libc/cxx_abi.cpp"
+#include "libc/failure.cpp"
+#include "libc/strings.cpp"
+#if defined(__AMDGPU__)
+#include "libc/heap.cpp"
+#include "libc/print_ring.cpp"
+#endif
+#include "libc/stdlib.cpp"
+
+#include "openmp/allocators.cpp"
+#include "openmp/copyprivate.cpp"
+#include "openmp/dynamic_loops.cpp"
+#include "openmp/fortran_loops.cpp"
+#include "openmp/globalization.cpp"
+#include "openmp/kernel.cpp"
+#include "openmp/kernel_language.cpp"
+#include "openmp/locks.cpp"
+#include "openmp/parallel.cpp"
+#include "openmp/reduction.cpp"
+#include "openmp/routines.cpp"
+#include "openmp/static_loops.cpp"
+#include "openmp/synchronization.cpp"
+#include "openmp/tasks.cpp"
