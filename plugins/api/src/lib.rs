@@ -11,6 +11,7 @@ pub mod client;
 mod data;
 mod error;
 mod export;
+mod gpu;
 mod info;
 pub mod settings;
 mod table;
@@ -22,6 +23,7 @@ pub use data::{
 };
 pub use error::{Error, ErrorKind, Result};
 pub use export::table_of;
+pub use gpu::{LabelHook, Parameters};
 pub use info::{DeviceInfo, Features, KernelInfo, Text};
 pub use table::TablePointer;
 pub use traits::{Device, Platform};

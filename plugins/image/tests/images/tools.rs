@@ -79,9 +79,8 @@ pub fn fat_object() -> Vec<u8> {
 
 /// The cubin, and what `ptxas -v` says of it.
 pub fn ptxas(ptx: &[u8], flags: &str) -> (Vec<u8>, String) {
-    let cuda = std::env::var_os("CUDA_PATH").expect("CUDA_PATH, which `make test` sets");
     let (ptx, cubin) = (Scratch::holding("ptx", ptx), Scratch::holding("cubin", b""));
-    let mut ptxas = Command::new(Path::new(&cuda).join("bin/ptxas"));
+    let mut ptxas = Command::new(omptarget_testkit::build_dir().join("cuda/bin/ptxas"));
     ptxas
         .arg("-v")
         .args(flags.split_whitespace())

@@ -1,0 +1,100 @@
+//! A device's primary context, and the handles that belong to it.
+
+use omptarget_plugin_api::{Error, Result, settings};
+
+use crate::driver::{Checked, Driver, output};
+use crate::platform::Gpu;
+use crate::sys::*;
+
+/// The CUDA runtime and its libraries share this context, so it is never released or reset.
+#[derive(Clone, Copy)]
+pub struct Context {
+    driver: &'static Driver,
+    pub raw: CUcontext,
+}
+
+// SAFETY: any thread may use a context.
+unsafe impl Send for Context {}
+// SAFETY: as above.
+unsafe impl Sync for Context {}
+
+impl Context {
+    pub fn retain(Gpu { driver, handle }: Gpu) -> Result<Self> {
+        // SAFETY: the pointer is valid.
+        let raw = output(|raw| unsafe { driver.cuDevicePrimaryCtxRetain(raw, handle) })?;
+        let context = Self { driver, raw };
+        context.apply_limit("LIBOMPTARGET_STACK_SIZE", CU_LIMIT_STACK_SIZE)?;
+        context.apply_limit("LIBOMPTARGET_HEAP_SIZE", CU_LIMIT_MALLOC_HEAP_SIZE)?;
+        Ok(context)
+    }
+
+    fn apply_limit(self, variable: &str, limit: CUlimit) -> Result<()> {
+        let Some(bytes) = settings::size(variable) else {
+            return Ok(());
+        };
+        // SAFETY: the driver checks the value.
+        unsafe { self.enter()?.cuCtxSetLimit(limit, bytes) }.map_err(|failure| {
+            Error::other(format!(
+                "cannot apply {variable}={bytes}: {}",
+                Error::from(failure)
+            ))
+        })
+    }
+
+    /// Makes the context current. The program may have changed it since our last call.
+    #[inline]
+    pub fn enter(self) -> Result<&'static Driver> {
+        // SAFETY: the context is retained for ever.
+        unsafe { self.driver.cuCtxSetCurrent(self.raw) }?;
+        Ok(self.driver)
+    }
+
+    /// Takes ownership of the object that `create` makes in this context.
+    pub fn create<T: Resource>(
+        self,
+        create: impl FnOnce(&'static Driver, *mut *mut T) -> Checked<'static>,
+    ) -> Result<Owned<T>> {
+        let driver = self.enter()?;
+        Ok(Owned {
+            context: self,
+            raw: output(|raw| create(driver, raw))?,
+        })
+    }
+}
+
+/// A kind of driver object that must be given back.
+pub trait Resource {
+    const DESTROY: unsafe fn(&Driver, *mut Self) -> Checked<'_>;
+}
+
+impl Resource for CUstream_st {
+    const DESTROY: unsafe fn(&Driver, CUstream) -> Checked<'_> = Driver::cuStreamDestroy_v2;
+}
+
+impl Resource for CUevent_st {
+    const DESTROY: unsafe fn(&Driver, CUevent) -> Checked<'_> = Driver::cuEventDestroy_v2;
+}
+
+impl Resource for CUmod_st {
+    const DESTROY: unsafe fn(&Driver, CUmodule) -> Checked<'_> = Driver::cuModuleUnload;
+}
+
+pub struct Owned<T: Resource> {
+    pub context: Context,
+    pub raw: *mut T,
+}
+
+// SAFETY: any thread may use these objects, and the driver locks them itself.
+unsafe impl<T: Resource> Send for Owned<T> {}
+// SAFETY: as above.
+unsafe impl<T: Resource> Sync for Owned<T> {}
+
+impl<T: Resource> Drop for Owned<T> {
+    /// Failure means that the driver has shut down or the context has died, with the object.
+    fn drop(&mut self) {
+        if let Ok(driver) = self.context.enter() {
+            // SAFETY: we own the object.
+            let _ = unsafe { T::DESTROY(driver, self.raw) };
+        }
+    }
+}
