@@ -4,6 +4,8 @@
 # make programs     run the test programs whose names hold ONLY=text
 # make lint         check formatting and lints
 # make install      copy the tree to PREFIX; make uninstall removes it
+# make dist         write a tarball and a .deb to build/dist
+# make gpu-bundle   pack tests and benchmarks for a machine with a GPU in build/gpu-bundle
 #
 # docs/installation.md describes the variables.
 
@@ -14,13 +16,13 @@ VENDOR_MATH ?= yes
 SETUP ?= yes
 BUILD ?= build
 CARGO ?= cargo
-export PREFIX DESTDIR LIBDIR_SUFFIX OVERWRITE PROFILE PLUGINS VENDOR_MATH BUILD
+export PREFIX LLVM_PREFIX DESTDIR LIBDIR_SUFFIX OVERWRITE PROFILE PLUGINS VENDOR_MATH BUILD
 
-XTASK = $(CARGO) run --quiet --package xtask --
+XTASK = $(CARGO) run --quiet --package xtask --example xtask --
 SET_UP = $(if $(filter no,$(SETUP)),:,scripts/setup)
 SOURCES = git ls-files -z --cached --others --exclude-standard
 
-.PHONY: all test programs lint install uninstall clean
+.PHONY: all demo test programs lint install uninstall dist gpu-bundle clean
 .NOTPARALLEL:
 
 all:
@@ -28,6 +30,20 @@ all:
 
 install uninstall:
 	@$(XTASK) $@
+
+dist:
+	@PREFIX="$$BUILD/dist/tree" LLVM_PREFIX= DESTDIR= LIBDIR_SUFFIX= VENDOR_MATH=no $(XTASK) install >/dev/null
+	@scripts/dist "$$BUILD/dist/tree" "$$BUILD/dist"
+
+demo:
+	@$(SET_UP) demo
+	@$(XTASK) stage
+	@scripts/demo
+
+gpu-bundle:
+	@$(SET_UP) demo
+	@$(XTASK) stage
+	@$(CARGO) run --quiet --package omptarget-testkit --example gpu-bundle -- pack "$$BUILD/gpu-bundle"
 
 test:
 	@$(SET_UP) test

@@ -8,12 +8,13 @@ mod process;
 mod run;
 mod table;
 
-use std::ffi::OsString;
+use std::io::Write;
 use std::process::ExitCode;
 use std::{env, io};
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 use omptarget_layout::Layout;
 
 use compile::Language;
@@ -41,37 +42,38 @@ enum Action {
     Info,
     /// List the device images and kernels in a file, and whether each suits this machine
     Inspect(inspect::Arguments),
+    /// Print a shell's completion script
+    Completions { shell: Shell },
 }
 
-/// The tree that this command belongs to.
+/// The tree that this command carries or belongs to.
 fn own_tree() -> Result<Layout> {
     let command = env::current_exe().context("cannot tell where this command is")?;
-    let prefix = command.ancestors().nth(2).unwrap_or(&command);
-    Layout::installed_at(prefix).with_context(|| {
+    let prefix =
+        omptarget_carried::prefix()?.or_else(|| Some(command.ancestors().nth(2)?.to_owned()));
+    Layout::installed_at(&prefix.unwrap_or_default()).with_context(|| {
         format!(
-            "{} is not part of an installed tree; run `make install`",
+            "{} is not part of an installed tree; use `make install`, or `cargo install` with `--features carry-tree`",
             command.display()
         )
     })
 }
 
 fn act(action: Action) -> Result<()> {
-    let tree = own_tree()?;
     // Taken as typed: clap would swallow a `--` that is meant for the compiler.
-    let compile = |language| {
-        compile::run(
-            &tree,
-            language,
-            env::args_os().skip(2).collect::<Vec<OsString>>(),
-        )
-    };
+    let compile = |language| compile::run(&own_tree()?, language, env::args_os().skip(2).collect());
     match action {
         Action::Cc(_) => compile(Language::C),
         Action::Cxx(_) => compile(Language::Cxx),
         Action::Fc(_) => compile(Language::Fortran),
-        Action::Run(arguments) => Err(process::replace_with(&mut arguments.command(&tree)?)),
-        Action::Info => Ok(info::write(&tree, &mut io::stdout())?),
-        Action::Inspect(arguments) => arguments.write(&tree, &mut io::stdout()),
+        Action::Run(arguments) => Err(process::replace_with(&mut arguments.command(&own_tree()?)?)),
+        Action::Info => Ok(info::write(&own_tree()?, &mut io::stdout())?),
+        Action::Inspect(arguments) => arguments.write(&own_tree()?, &mut io::stdout()),
+        Action::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "omptarget", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
     }
 }
 

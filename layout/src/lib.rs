@@ -28,6 +28,15 @@ pub enum Item<'a> {
     ClangConfig,
     /// The list of installed files, one a line, relative to the prefix.
     Manifest,
+    /// The flags that a driver such as `clang++` reads unasked, if the prefix is LLVM's own.
+    DefaultConfig(&'a str),
+    Licence,
+    PkgConfig,
+    CmakeConfig,
+    CmakeVersion,
+    BashCompletion,
+    FishCompletion,
+    ZshCompletion,
     /// The directory of the library.
     LibraryDir,
     /// The runtime library.
@@ -124,6 +133,14 @@ impl Layout {
             Item::Command => "bin/omptarget".into(),
             Item::ClangConfig => "etc/omptarget.cfg".into(),
             Item::Manifest => "share/omptarget/manifest".into(),
+            Item::DefaultConfig(driver) => format!("bin/{driver}.cfg").into(),
+            Item::Licence => "share/omptarget/LICENSE".into(),
+            Item::PkgConfig => lib("pkgconfig/omptarget.pc"),
+            Item::CmakeConfig => lib("cmake/omptarget/omptargetConfig.cmake"),
+            Item::CmakeVersion => lib("cmake/omptarget/omptargetConfigVersion.cmake"),
+            Item::BashCompletion => "share/bash-completion/completions/omptarget".into(),
+            Item::FishCompletion => "share/fish/vendor_completions.d/omptarget.fish".into(),
+            Item::ZshCompletion => "share/zsh/site-functions/_omptarget".into(),
             Item::LibraryDir => self.libdir.clone(),
             Item::Library => lib("libomptarget.so"),
             Item::LibraryLink(version) => lib(&format!("libomptarget.so.{version}")),

@@ -5,6 +5,7 @@ mod request;
 mod vendor;
 
 use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::Command;
 
@@ -27,6 +28,10 @@ pub use vendor::{cuda_toolkit, rocm_math};
     Example:\n  omptarget cc -O2 --offload-arch=sm_90 solver.c -o solver"
 )]
 pub struct Arguments {
+    /// Print the flags that would be added to ARGS, one a line, and run nothing
+    #[arg(long)]
+    print_flags: bool,
+
     /// Passed to the compiler; -### shows the commands that result
     #[arg(
         required = true,
@@ -68,7 +73,11 @@ fn joined(option: &str, path: &Path) -> OsString {
     [OsStr::new(option), path.as_os_str()].into_iter().collect()
 }
 
-pub fn run(tree: &Layout, language: Language, arguments: Vec<OsString>) -> Result<()> {
+pub fn run(tree: &Layout, language: Language, mut arguments: Vec<OsString>) -> Result<()> {
+    let print_flags = arguments
+        .extract_if(.., |argument| argument == "--print-flags")
+        .count()
+        > 0;
     let compiler = Compiler::find(language)?;
     let mut request = Request::new(&arguments);
     let mut command = Command::new(&compiler.path);
@@ -94,14 +103,22 @@ pub fn run(tree: &Layout, language: Language, arguments: Vec<OsString>) -> Resul
         flags.link.clear();
     }
 
+    let (before, after) = (
+        compiler.quietly(flags.options),
+        compiler.quietly(flags.link),
+    );
+    if print_flags {
+        let lines = [before, after].concat().join(OsStr::new("\n"));
+        return Ok(io::stdout().write_all(&[lines.as_encoded_bytes(), b"\n"].concat())?);
+    }
+
     let (options, files) = arguments.split_at(
         arguments
             .iter()
             .position(|a| a == "--")
             .unwrap_or(arguments.len()),
     );
-    command.args(compiler.quietly(flags.options)).args(options);
-    command.args(compiler.quietly(flags.link)).args(files);
+    command.args(before).args(options).args(after).args(files);
     Err(process::replace_with(&mut command))
 }
 

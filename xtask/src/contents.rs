@@ -5,16 +5,20 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use omptarget_layout::{AMDGCN, Item, LIBDEVICE, Layout, NVPTX, SONAME_VERSIONS};
+use omptarget_layout::{Item, LIBDEVICE, Layout, NVPTX, SONAME_VERSIONS};
 
 use crate::cargo::Products;
 use crate::tree::{Content, Tree};
-use crate::{build_dir, checkout, setting, switch};
+use crate::{build_dir, checkout, integration, setting, switch};
 
 pub fn gather(layout: &Layout, products: &Products) -> Result<Tree> {
     let mut tree = Tree::new(layout);
     tree.add(Item::Command, Content::copy_of(&products.command)?);
-    tree.add(Item::ClangConfig, Content::text(clang_config(layout)));
+    tree.add(
+        Item::Licence,
+        Content::copy_of(&checkout().join("LICENSE"))?,
+    );
+    integration::add(&mut tree, &products.command)?;
     add_libraries(&mut tree, products)?;
     add_device_runtime(&mut tree, &products.device_runtime)?;
     add_openmp_headers(&mut tree)?;
@@ -23,27 +27,6 @@ pub fn gather(layout: &Layout, products: &Products) -> Result<Tree> {
         add_vendor_math(&mut tree)?;
     }
     Ok(tree)
-}
-
-fn clang_config(layout: &Layout) -> String {
-    let dir = |item| {
-        format!(
-            "<CFGDIR>/{}",
-            layout.between(Item::ClangConfig, item).display()
-        )
-    };
-    let (lib, nvptx) = (dir(Item::LibraryDir), dir(Item::DeviceDir(NVPTX)));
-    let (amdgcn, headers) = (dir(Item::DeviceDir(AMDGCN)), dir(Item::HeaderDir));
-    format!(
-        "# Points clang at libomptarget-rs: clang --config=<this file> -fopenmp --offload-arch=...\n\
-         -foffload-lto\n\
-         -idirafter {headers}\n\
-         -L{lib}\n\
-         -Wl,-rpath,{lib}\n\
-         -Xoffload-linker-{NVPTX} -L{nvptx}\n\
-         -Xoffload-linker-{AMDGCN} -L{amdgcn}\n\
-         --libomptarget-nvptx-bc-path={nvptx}\n"
-    )
 }
 
 fn add_libraries(tree: &mut Tree, products: &Products) -> Result<()> {

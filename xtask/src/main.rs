@@ -3,6 +3,7 @@
 
 mod cargo;
 mod contents;
+mod integration;
 mod tree;
 
 use std::env;
@@ -39,9 +40,13 @@ fn build_dir() -> Result<PathBuf> {
     Ok(checkout().join(setting("BUILD").context("BUILD is not set: run this through make")?))
 }
 
-/// `PREFIX` under `DESTDIR`.
+/// `LLVM_PREFIX` or else `PREFIX`, under `DESTDIR`.
 fn destination() -> Result<PathBuf> {
-    let prefix = PathBuf::from(setting("PREFIX").context("PREFIX is empty")?);
+    let prefix = PathBuf::from(
+        setting("LLVM_PREFIX")
+            .or(setting("PREFIX"))
+            .context("PREFIX is empty")?,
+    );
     // Not every shell expands the tilde in `PREFIX=~/x`.
     let prefix = match (prefix.strip_prefix("~"), env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
@@ -60,7 +65,12 @@ fn install() -> Result<()> {
         "LIBDIR_SUFFIX must not leave the prefix, as `{suffix}` does"
     );
     let layout = Layout::new(destination()?, &suffix);
-    let tree = contents::gather(&layout, &cargo::build()?)?;
+    let mut tree = contents::gather(&layout, &cargo::build()?)?;
+    if let Some(llvm) = setting("LLVM_PREFIX") {
+        let has_clang = setting("DESTDIR").is_some() || layout.prefix().join("bin/clang").exists();
+        ensure!(has_clang, "LLVM_PREFIX is {llvm}, which has no bin/clang");
+        integration::add_default_configs(&mut tree);
+    }
     if !switch("OVERWRITE")? {
         tree.check_replaces_only_ours()?;
     }

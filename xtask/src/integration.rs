@@ -1,0 +1,86 @@
+//! The files through which compilers, build systems and shells find the tree.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use omptarget_layout::{AMDGCN, Item, Layout, NVPTX};
+
+use crate::checkout;
+use crate::tree::{Content, Tree};
+
+pub fn add(tree: &mut Tree, command: &Path) -> Result<()> {
+    tree.add(Item::ClangConfig, Content::text(clang_config(&tree.layout)));
+    for item in [Item::PkgConfig, Item::CmakeConfig, Item::CmakeVersion] {
+        tree.add(item, Content::text(from_template(&tree.layout, item)?));
+    }
+    for (shell, item) in [
+        ("bash", Item::BashCompletion),
+        ("fish", Item::FishCompletion),
+        ("zsh", Item::ZshCompletion),
+    ] {
+        let output = Command::new(command)
+            .args(["completions", shell])
+            .output()
+            .context("cannot run the command")?;
+        ensure!(
+            output.status.success(),
+            "`omptarget completions {shell}` failed"
+        );
+        tree.add(item, Content::Data(output.stdout));
+    }
+    Ok(())
+}
+
+/// In an LLVM prefix the drivers find the libraries by themselves, but give programs no run path.
+pub fn add_default_configs(tree: &mut Tree) {
+    for driver in ["clang", "clang++", "flang"] {
+        let item = Item::DefaultConfig(driver);
+        let lib = tree.layout.between(item, Item::LibraryDir);
+        tree.add(
+            item,
+            Content::text(format!(
+                "# Lets programs find libomptarget-rs.\n-Wl,-rpath,<CFGDIR>/{}\n",
+                lib.display()
+            )),
+        );
+    }
+}
+
+fn from_template(layout: &Layout, item: Item) -> Result<String> {
+    let file = layout.relative(item);
+    let template = checkout()
+        .join("packaging")
+        .join(file.file_name().unwrap_or_default())
+        .with_added_extension("in");
+    let way_up = vec![".."; file.components().count() - 1].join("/");
+    let relative = |item| layout.relative(item).display().to_string();
+    Ok(fs::read_to_string(template)?
+        .replace("@prefix@", &way_up)
+        .replace("@libdir@", &relative(Item::LibraryDir))
+        .replace("@config@", &relative(Item::ClangConfig))
+        .replace("@command@", &relative(Item::Command))
+        .replace("@version@", env!("CARGO_PKG_VERSION")))
+}
+
+fn clang_config(layout: &Layout) -> String {
+    let dir = |item| {
+        format!(
+            "<CFGDIR>/{}",
+            layout.between(Item::ClangConfig, item).display()
+        )
+    };
+    let (lib, nvptx) = (dir(Item::LibraryDir), dir(Item::DeviceDir(NVPTX)));
+    let (amdgcn, headers) = (dir(Item::DeviceDir(AMDGCN)), dir(Item::HeaderDir));
+    format!(
+        "# Points clang at libomptarget-rs: clang --config=<this file> -fopenmp --offload-arch=...\n\
+         -foffload-lto\n\
+         -idirafter {headers}\n\
+         -L{lib}\n\
+         -Wl,-rpath,{lib}\n\
+         -Xoffload-linker-{NVPTX} -L{nvptx}\n\
+         -Xoffload-linker-{AMDGCN} -L{amdgcn}\n\
+         --libomptarget-nvptx-bc-path={nvptx}\n"
+    )
+}
