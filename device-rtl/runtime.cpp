@@ -24,3 +24,5 @@
 #include "openmp/static_loops.cpp"
 #include "openmp/synchronization.cpp"
 #include "openmp/tasks.cpp"
+
+#include "openmp/clang19_lds.cpp"

@@ -62,6 +62,11 @@ template <Scope scope, class T, class V> static bool replace(T *word, V &expecte
                                             __ATOMIC_RELAXED, scope);
 }
 
+// Not divisions: at -O0 the amdgcn back end crashes on those that the optimiser narrows to 16 bits.
+static u32 warpsFor(u32 threads) { return (threads + warpSize() - 1) >> __builtin_ctz(warpSize()); }
+/// In a block of one dimension.
+static u32 firstThreadOfWarp() { return threadId() & ~(warpSize() - 1); }
+
 static u32 firstLane(Lanes lanes) { return __builtin_ctzll(lanes); }
 
 /// The first `count` lanes, for a count from 1 to 64.

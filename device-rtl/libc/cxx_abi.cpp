@@ -1,15 +1,7 @@
-// What C++ code calls without saying so.
+// What C++ code calls without saying so. clang's own headers define `new` and `delete`.
 
 #include "../gpu/spin_lock.h"
 #include "libc.h"
-
-// There are no exceptions on the device, so running out of memory is fatal.
-[[gnu::weak]] void *operator new(usize size) { return allocateOrFail(max(size, usize{1})); }
-[[gnu::weak]] void *operator new[](usize size) { return operator new(size); }
-[[gnu::weak]] void operator delete(void *block) noexcept { free(block); }
-[[gnu::weak]] void operator delete[](void *block) noexcept { operator delete(block); }
-[[gnu::weak]] void operator delete(void *block, usize) noexcept { operator delete(block); }
-[[gnu::weak]] void operator delete[](void *block, usize) noexcept { operator delete(block); }
 
 REPLACEABLE void __cxa_pure_virtual() { fail("a pure virtual function was called"); }
 

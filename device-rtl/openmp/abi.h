@@ -50,8 +50,8 @@ struct DeviceEnvironment {
 
 extern "C" {
 SET_BY_HOST
-    [[gnu::used,
-      clang::loader_uninitialized]] CONSTANT_SPACE DeviceEnvironment __omp_rtl_device_environment;
+[[gnu::used,
+  clang::loader_uninitialized]] CONSTANT_SPACE DeviceEnvironment __omp_rtl_device_environment;
 /// Nonzero if the reduction buffer has a record for every team.
 SET_BY_HOST u32 __omptarget_rs_record_per_team;
 }

@@ -46,6 +46,8 @@ static void work() {
   }
 }
 
+static void exposeSharedVariables();
+
 /// In SPMD mode all threads store the same values, so that the optimiser sees each store precede
 /// its loads.
 ALWAYS_INLINE static void startTeam(const KernelEnvironment &environment,
@@ -53,16 +55,19 @@ ALWAYS_INLINE static void startTeam(const KernelEnvironment &environment,
   kernel::isSpmd = environment.mode & Spmd;
   kernel::launch = launch;
   team::inRegion = false;
-  thread::anyHasState = false;
+  team::members = team::wholeBlock;
+  thread::anyHasState = environment.mayNestParallelism;
   merged_chunks::possible = environment.mode == Spmd && environment.reductionRecordSize != 0;
   merged_chunks::active = false;
   globalization::stackTop = 0;
+  exposeSharedVariables();
 }
 
 extern "C" {
 
 /// Returns -1 to the threads that run the region's code.
-i32 __kmpc_target_init(const KernelEnvironment &environment, LaunchEnvironment *launch) {
+[[gnu::always_inline]] i32 __kmpc_target_init(const KernelEnvironment &environment,
+                                              LaunchEnvironment *launch) {
   constexpr i32 runsUserCode = -1;
   thread::states[gpu::threadId()] = 0;
   if (environment.mode & Spmd) {
@@ -79,7 +84,7 @@ i32 __kmpc_target_init(const KernelEnvironment &environment, LaunchEnvironment *
   return gpu::threadId();
 }
 
-void __kmpc_target_deinit() {
+[[gnu::always_inline]] void __kmpc_target_deinit() {
   context::endImplicitTask();
   if (!kernel::isSpmd)
     workers::dismiss();

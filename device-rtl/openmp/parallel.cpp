@@ -36,6 +36,9 @@ ALWAYS_INLINE static void leaveOutermost() {
   team::inRegion = false;
 }
 
+/// The first test is constant for most kernels, which the second is not.
+static bool wouldNest() { return thread::anyHasState && team::inRegion; }
+
 /// Returns the state to go back to.
 static u8 enterNested() {
   u8 outer = thread::state();
@@ -48,7 +51,7 @@ static u8 enterNested() {
 /// The outlined function is called from one place only, as each call would inline a copy of it.
 ALWAYS_INLINE static void run(bool condition, i32 requested, void *function,
                               workers::Region wrapper, void **arguments, usize count) {
-  bool isNested = team::inRegion;
+  bool isNested = wouldNest();
   u32 members = 1;
   u8 outerState = 0;
   if (isNested) {
@@ -81,7 +84,7 @@ extern "C" {
                                                workers::Region wrapper, void **arguments,
                                                usize count, i32 /*strict*/) {
   // Inside `distribute`, the first two arguments are the bounds of the team's chunk.
-  bool isMerged = count >= 2 && merged_chunks::active && !team::inRegion;
+  bool isMerged = count >= 2 && merged_chunks::active && !parallel::wouldNest();
   usize first = isMerged ? usize(arguments[0]) : 0;
   usize last = isMerged ? usize(arguments[1]) : 0;
   bool takesTheRest = false;

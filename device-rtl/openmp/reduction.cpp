@@ -26,12 +26,12 @@ enum Algorithm : i16 {
 ALWAYS_INLINE static void acrossLanes(List list, Shuffle shuffle, u32 count) {
 #pragma nounroll
   for (; count > 1; count = (count + 1) / 2)
-    shuffle(list, gpu::threadId() % gpu::warpSize(), count / 2, LeadingLanes);
+    shuffle(list, gpu::threadId() - gpu::firstThreadOfWarp(), count / 2, LeadingLanes);
 }
 
 /// Combines the block's first `count` threads into thread 0. The whole team calls this.
 ALWAYS_INLINE static void acrossThreads(List list, Shuffle shuffle, GatherWarps gather, u32 count) {
-  u32 warpStart = gpu::threadId() & ~(gpu::warpSize() - 1);
+  u32 warpStart = gpu::firstThreadOfWarp();
   if (warpStart + gpu::warpSize() <= count) {
     for (u32 offset = gpu::warpSize() / 2; offset > 0; offset /= 2)
       shuffle(list, 0, offset, FullWarp);
@@ -40,7 +40,7 @@ ALWAYS_INLINE static void acrossThreads(List list, Shuffle shuffle, GatherWarps 
   }
   if (count <= gpu::warpSize())
     return;
-  u32 warps = divideRoundingUp(count, gpu::warpSize());
+  u32 warps = gpu::warpsFor(count);
   gather(list, warps);
   if (warpStart == 0)
     acrossLanes(list, shuffle, warps);

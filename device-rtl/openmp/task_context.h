@@ -92,7 +92,7 @@ static ControlVariables read() {
   return context ? context->variables : ControlVariables{};
 }
 
-[[gnu::noinline]] static TaskContext &write() {
+static TaskContext &write() {
   if (!owned())
     push((TaskContext *)allocateOrFail(sizeof(TaskContext)));
   return *current();

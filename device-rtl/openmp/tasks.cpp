@@ -104,7 +104,11 @@ static void runLoop(Task *pattern, u64 *lower, u64 *upper, Granularity granulari
     *inCopy(upper) = *lower + start - 1;
     if (duplicate)
       duplicate(task, pattern, start == trips);
-    submit(task);
+    begin(task);
+    // The optimiser does not look into these tasks, and may have sent the workers home.
+    header(task).context.variables.allowsActiveRegion = false;
+    header(task).wantsResuming = true;
+    finish(task);
   }
   destroy(pattern);
 }

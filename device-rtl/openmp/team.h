@@ -37,6 +37,7 @@ enum : u8 {
   InDoacross = 0x80,
 };
 
+/// True from the start if the kernel may nest parallel regions.
 PER_BLOCK(bool) anyHasState;
 PER_BLOCK(u8) states[gpu::maxBlockSize];
 
@@ -80,8 +81,7 @@ static u32 threadNumber() { return inOutermostRegion() ? outermostThreadNumber()
 
 /// The lanes of the caller's warp that are among the block's first `threads`.
 static gpu::Lanes lanesAmongFirst(u32 threads) {
-  u32 warpStart = gpu::threadId() & ~(gpu::warpSize() - 1);
-  return gpu::lowLanes(min(threads - warpStart, gpu::warpSize()));
+  return gpu::lowLanes(min(threads - gpu::firstThreadOfWarp(), gpu::warpSize()));
 }
 
 /// Joins the block's first `threads` threads, while the others wait at the hardware's barrier.
@@ -90,7 +90,7 @@ static gpu::Lanes lanesAmongFirst(u32 threads) {
     return;
   constexpr u32 generation = 1 << 16;
   gpu::Lanes lanes = lanesAmongFirst(threads);
-  u32 warps = divideRoundingUp(threads, gpu::warpSize());
+  u32 warps = gpu::warpsFor(threads);
   gpu::syncLanes(lanes);
   if (warps > 1 && gpu::laneId() == 0) {
     gpu::fence<gpu::Block>();
@@ -109,7 +109,7 @@ static gpu::Lanes lanesAmongFirst(u32 threads) {
 ALWAYS_INLINE static void barrier() {
   if (thread::has(thread::NestingDepth))
     return;
-  if (kernel::isSpmd && (!inRegion || members == wholeBlock))
+  if (kernel::isSpmd && (members == wholeBlock || !inRegion))
     gpu::syncBlockAligned();
   else if (inRegion && members > 1)
     syncFirst(members);
