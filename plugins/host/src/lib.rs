@@ -8,6 +8,7 @@ compile_error!("the host plugin supports x86_64 Linux only");
 
 mod call;
 mod call_graph;
+mod flang;
 mod identity;
 mod initial_thread;
 mod memory;
@@ -211,6 +212,6 @@ impl Device for HostDevice {
     #[inline]
     unsafe fn launch(&self, _: &(), kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { kernel.run(launch.convention, &launch.arguments) }
+        unsafe { kernel.run(launch) }
     }
 }

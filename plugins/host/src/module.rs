@@ -13,12 +13,12 @@ use std::path::{Path, PathBuf};
 use std::{ptr, slice};
 
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
-use omptarget_plugin_api::{CallingConvention, DeviceAddress, Error, Global, Result};
+use omptarget_plugin_api::{DeviceAddress, Error, Global, Launch, Result};
 
 use crate::call::call;
 use crate::call_graph::CallGraph;
 use crate::symbols::{self, Export, Patch};
-use crate::{identity, initial_thread};
+use crate::{flang, identity, initial_thread};
 
 pub struct Module {
     load_address: usize,
@@ -41,14 +41,21 @@ pub struct Kernel {
     entry: usize,
     /// `None` if the kernel cannot reach libomp.
     libomp: Option<Libomp>,
+    /// flang's kernels are written as for a GPU, and have its kernel environment.
+    runs_once_per_team: bool,
 }
 
 impl Module {
     /// # Safety
     /// The image is trusted code.
     pub unsafe fn load(image: &[u8], device_index: usize) -> Result<Self> {
-        let symbols = symbols::read(image, |name| identity::replacement(name, device_index))
-            .map_err(|cause| Error::other(format!("the image is damaged: {cause}")))?;
+        let damaged = |cause| Error::other(format!("the image is damaged: {cause}"));
+        let has_flang_code = symbols::imports_any(image, flang::is_entry_point).map_err(damaged)?;
+        let replacement = |name: &[u8]| {
+            identity::replacement(name, device_index)
+                .or_else(|| flang::replacement(name).filter(|_| has_flang_code))
+        };
+        let symbols = symbols::read(image, replacement).map_err(damaged)?;
         let (file, path) = anonymous_file(image, &symbols.patches)
             .map_err(|cause| Error::other(format!("cannot make a file for the image: {cause}")))?;
         // SAFETY: the caller trusts the image.
@@ -88,6 +95,7 @@ impl Module {
         Ok(Kernel {
             entry: self.load_address + start,
             libomp: self.libomp.filter(|_| !stays_inside),
+            runs_once_per_team: self.global(&format!("{name}_kernel_environment")).is_some(),
         })
     }
 }
@@ -108,9 +116,15 @@ impl Kernel {
     /// # Safety
     /// The module is loaded, and the kernel is sound with these arguments.
     #[inline]
-    pub unsafe fn run(&self, convention: CallingConvention, arguments: &[u64]) -> Result<()> {
+    pub unsafe fn run(&self, launch: &Launch<'_>) -> Result<()> {
+        let (convention, arguments) = (launch.convention, &*launch.arguments);
+        let (teams, thread_limit) = (launch.grid[0], launch.block[0]);
         // SAFETY: the caller's promise.
-        let run = || unsafe { call(self.entry, convention, arguments) };
+        let call_once = || unsafe { call(self.entry, convention, arguments) };
+        let run = || match self.runs_once_per_team {
+            true => flang::run_league(teams, thread_limit, call_once),
+            false => call_once(),
+        };
         match self.libomp {
             Some(libomp) if (libomp.level)() > 0 => {
                 initial_thread::run((libomp.stack_bytes)(), &run)

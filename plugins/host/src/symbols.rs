@@ -29,6 +29,14 @@ pub struct Symbols {
     pub patches: Vec<Patch>,
 }
 
+/// Whether `image` needs from another library a symbol whose name is `wanted`.
+pub fn imports_any(image: &[u8], wanted: fn(&[u8]) -> bool) -> object::Result<bool> {
+    let sections = FileHeader64::<LE>::parse(image)?.sections(LE, image)?;
+    let dynamic = sections.symbols(LE, image, elf::SHT_DYNSYM)?;
+    let mut undefined = dynamic.iter().filter(|symbol| symbol.is_undefined(LE));
+    Ok(undefined.any(|symbol| dynamic.symbol_name(LE, symbol).is_ok_and(wanted)))
+}
+
 /// Reads `image`, and rebinds each import for which `replacement` gives an address.
 pub fn read(image: &[u8], replacement: impl Fn(&[u8]) -> Option<usize>) -> object::Result<Symbols> {
     let sections = FileHeader64::<LE>::parse(image)?.sections(LE, image)?;
