@@ -63,7 +63,14 @@ fn write_image(
     kernels: &[Kernel],
     out: &mut impl Write,
 ) -> Result<()> {
-    write!(out, "{} for {}", image.format(), image.target())?;
+    // A target's own text may end in the format, which has been said already.
+    let target = image.target().to_string();
+    write!(
+        out,
+        "{} for {}",
+        image.format(),
+        target.split(" (").next().unwrap_or(&target)
+    )?;
     if !embedded.triple.is_empty() {
         write!(out, " ({})", embedded.triple)?;
     }

@@ -1,6 +1,7 @@
 //! `omptarget cc`, `c++` and `fc`: the compiler, with the flags that a working build needs.
 
 mod compiler;
+mod flang_nvptx;
 mod request;
 mod vendor;
 
@@ -56,6 +57,8 @@ struct Flags {
     options: Vec<OsString>,
     /// These go last, since the first of two directories wins, and only when linking.
     link: Vec<OsString>,
+    /// flang has no options for this.
+    cuda_for_flang: Option<vendor::Cuda>,
 }
 
 impl Flags {
@@ -96,7 +99,7 @@ pub fn run(tree: &Layout, language: Language, mut arguments: Vec<OsString>) -> R
             flags.add([&target]);
             request.add(target);
         }
-        vendor::add_gpu_flags(tree, &compiler, &request, &mut flags, &mut command)?;
+        vendor::add_gpu_flags(tree, &compiler, &request, &mut flags)?;
         use_our_tree(tree, &compiler, &mut flags);
     }
     if !request.links() {
@@ -119,6 +122,12 @@ pub fn run(tree: &Layout, language: Language, mut arguments: Vec<OsString>) -> R
             .unwrap_or(arguments.len()),
     );
     command.args(before).args(options).args(after).args(files);
+    if let Some(cuda) = flags.cuda_for_flang {
+        process::prepend(&mut command, "PATH", &[cuda.root.join("bin")])?;
+        if !request.has(&["-###"]) && flang_nvptx::build(&command, cuda.libdevice.as_deref())? {
+            return Ok(());
+        }
+    }
     Err(process::replace_with(&mut command))
 }
 

@@ -2,26 +2,45 @@
 
 use std::env;
 use std::path::PathBuf;
-use std::process::Command;
 
 use anyhow::{Result, ensure};
 use omptarget_layout::{AMDGCN, Item, LIBDEVICE, Layout, NVPTX};
 
 use super::{Compiler, Flags, Request, joined};
-use crate::process::{find_on_path, prepend};
+use crate::process::find_on_path;
+
+const EMPTY_ARCHIVE_BYTES: u64 = 8;
+
+/// A real or stand-in CUDA toolkit.
+pub struct Cuda {
+    pub root: PathBuf,
+    pub libdevice: Option<PathBuf>,
+}
 
 pub fn add_gpu_flags(
     tree: &Layout,
     compiler: &Compiler,
     request: &Request,
     flags: &mut Flags,
-    command: &mut Command,
 ) -> Result<()> {
     let nvidia = request.targets_any(&["sm_", "nvptx"]);
     let amd = request.targets_any(&["gfx", "amdgcn"]);
     if !nvidia && !amd {
         return Ok(());
     }
+    let name = if compiler.has_legacy_device_link() {
+        "libomptarget.devicertl.a"
+    } else {
+        "libompdevice.a"
+    };
+    let archive = device_dir(tree, compiler, NVPTX).join(name);
+    ensure!(
+        archive
+            .metadata()
+            .is_ok_and(|file| file.len() > EMPTY_ARCHIVE_BYTES),
+        "this installation has no device runtime for clang {}: install that compiler, then build and install again",
+        compiler.major
+    );
     if compiler.is_flang {
         flags.add(["-gline-tables-only"]);
     } else {
@@ -31,7 +50,7 @@ pub fn add_gpu_flags(
     }
     if nvidia {
         link_device_runtime(tree, compiler, NVPTX, flags);
-        use_cuda(tree, compiler, request, flags, command)?;
+        use_cuda(tree, compiler, request, flags);
     }
     if amd {
         link_device_runtime(tree, compiler, AMDGCN, flags);
@@ -102,50 +121,39 @@ pub fn cuda_toolkit() -> Option<PathBuf> {
         .find(complete)
 }
 
-fn use_cuda(
-    tree: &Layout,
-    compiler: &Compiler,
-    request: &Request,
-    flags: &mut Flags,
-    command: &mut Command,
-) -> Result<()> {
-    if !compiler.is_flang {
+fn use_cuda(tree: &Layout, compiler: &Compiler, request: &Request, flags: &mut Flags) {
+    if compiler.is_flang {
+        flags.link.extend([
+            "-Xlinker".into(),
+            format!("--device-compiler={NVPTX}=-flto=full").into(),
+        ]);
+    } else {
         flags.add([joined(
             "--libomptarget-nvptx-bc-path=",
             &device_dir(tree, compiler, NVPTX),
         )]);
     }
     if request.has_prefix(&["--cuda-path="]) {
-        return Ok(());
+        return;
     }
-    let toolkit = match cuda_toolkit() {
-        Some(toolkit) => toolkit,
-        None => {
-            ensure!(
-                !compiler.is_flang,
-                "flang needs a CUDA toolkit for NVIDIA GPUs; set CUDA_HOME"
-            );
-            raise_ptx_version(request, flags);
-            tree.path(Item::PtxToolkit)
-        }
-    };
-    if !toolkit
-        .join(LIBDEVICE)
-        .metadata()
-        .is_ok_and(|file| file.len() > 0)
-    {
+    let root = cuda_toolkit().unwrap_or_else(|| {
+        raise_ptx_version(compiler, request, flags);
+        tree.path(Item::PtxToolkit)
+    });
+    let libdevice =
+        Some(root.join(LIBDEVICE)).filter(|file| file.metadata().is_ok_and(|file| file.len() > 0));
+    if compiler.is_flang {
+        flags.cuda_for_flang = Some(Cuda { root, libdevice });
+        return;
+    }
+    if libdevice.is_none() {
         do_without_math(compiler, NVPTX, flags);
     }
-    if compiler.is_flang {
-        // flang has no option for it.
-        return prepend(command, "PATH", &[toolkit.join("bin")]);
-    }
-    flags.add([joined("--cuda-path=", &toolkit)]);
-    Ok(())
+    flags.add([joined("--cuda-path=", &root)]);
 }
 
 /// The stand-in toolkit asks for PTX 8.0, which suits the most drivers but not the newest GPUs.
-fn raise_ptx_version(request: &Request, flags: &mut Flags) {
+fn raise_ptx_version(compiler: &Compiler, request: &Request, flags: &mut Flags) {
     let number = |target: &str| {
         target
             .strip_prefix("sm_")?
@@ -161,10 +169,12 @@ fn raise_ptx_version(request: &Request, flags: &mut Flags) {
             _ => Some(88),
         });
     if let Some(version) = version.max() {
-        flags.add([
-            "--no-cuda-version-check".into(),
-            format!("--cuda-feature=+ptx{version}"),
-        ]);
+        if !compiler.is_flang {
+            flags.add([
+                "--no-cuda-version-check".into(),
+                format!("--cuda-feature=+ptx{version}"),
+            ]);
+        }
         flags.add_to_device_link(NVPTX, format!("--plugin-opt=-mattr=+ptx{version}"));
     }
 }
