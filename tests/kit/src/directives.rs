@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::outcome::regex;
 
-const KEYS: [&str; 20] = [
+const KEYS: [&str; 21] = [
     "TARGETS",
     "COMPILERS",
     "OPT",
@@ -26,6 +26,7 @@ const KEYS: [&str; 20] = [
     "STDERR",
     "NEVER-PRINTS",
     "FAILS-WITH",
+    "BUNDLE",
 ];
 
 #[derive(Clone)]

@@ -73,6 +73,29 @@ pub fn clean_command(program: impl AsRef<Path>) -> Command {
     command
 }
 
+/// `make` in the checkout, in the profile of the `make test` that is running, or else the quick one.
+pub fn make() -> Command {
+    let mut command = clean_command("make");
+    for inherited in [
+        "MAKEFLAGS",
+        "PREFIX",
+        "LLVM_PREFIX",
+        "DESTDIR",
+        "LIBDIR_SUFFIX",
+        "ONLY",
+    ] {
+        command.env_remove(inherited);
+    }
+    command.env(
+        "PROFILE",
+        env::var_os("PROFILE").unwrap_or_else(|| "quick".into()),
+    );
+    command
+        .args(["--no-print-directory", "SETUP=no"])
+        .current_dir(checkout());
+    command
+}
+
 /// The staged `omptarget` command.
 pub fn omptarget() -> Command {
     clean_command(tree().path(Item::Command))

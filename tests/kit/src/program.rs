@@ -7,7 +7,7 @@ use std::{env, fs};
 use crate::build::is_fortran;
 use crate::directives::{Directives, words};
 use crate::outcome::regex;
-use crate::{Binary, Build, Compiler, Outcome, Run, Target, UPSTREAM_RUNTIME};
+use crate::{Build, Compiler, Outcome, Run, Target, UPSTREAM_RUNTIME};
 
 /// One program with one choice of target, compiler, optimisation level and runtime.
 pub struct Variant {
@@ -177,15 +177,18 @@ impl Variant {
         build
     }
 
-    /// The shared library of a `LIB` line: a source, then perhaps another compiler's version.
-    fn library(&self, line: &str) -> Build {
-        let words = words(line);
-        let compiler = words.get(1).map_or(self.compiler, |major| {
-            Compiler(major.parse().expect("a compiler's version"))
-        });
-        self.configure(Build::new(self.helper(&words[0])))
-            .compiler(compiler)
-            .shared()
+    /// How the shared libraries of the `LIB` lines are built.
+    pub fn libraries(&self) -> Vec<Build> {
+        let library = |line| {
+            let words = words(line);
+            let compiler = words.get(1).map_or(self.compiler, |major| {
+                Compiler(major.parse().expect("a compiler's version"))
+            });
+            self.configure(Build::new(self.helper(&words[0])))
+                .compiler(compiler)
+                .shared()
+        };
+        self.directive("LIB").into_iter().map(library).collect()
     }
 
     /// Builds and runs the program, and says what was not as its directives expect.
@@ -210,14 +213,11 @@ impl Variant {
         let failed = |outcome| format!("the build failed\n{outcome}");
         let program = built.map_err(failed)?;
         let libraries = self
-            .directive("LIB")
+            .libraries()
             .into_iter()
-            .map(|line| self.library(line).try_binary());
+            .map(|library| Ok(library.try_binary()?.path));
         let libraries: Vec<_> = libraries.collect::<Result<_, _>>().map_err(failed)?;
 
-        let argument_lines = Some(self.directive("ARGS"))
-            .filter(|lines| !lines.is_empty())
-            .unwrap_or(vec![""]);
         let seeds = match self
             .directives
             .last("SEEDS")
@@ -233,27 +233,34 @@ impl Variant {
             .ok()
             .and_then(|count| count.parse().ok())
             .or(self.number("REPEAT"));
-        for line in argument_lines {
-            for &seed in &seeds {
-                for _ in 0..repeats.unwrap_or(1) {
-                    let run = self
-                        .run(&program, seed)
-                        .args(libraries.iter().map(|library| &library.path));
-                    self.judge(&run.args(words(line)).finish())?;
-                }
+        for seed in seeds {
+            for _ in 0..repeats.unwrap_or(1) {
+                self.check_once(&libraries, || {
+                    seed.into_iter().fold(program.run(), Run::seed)
+                })?;
             }
         }
         Ok(())
     }
 
-    fn run(&self, program: &Binary, seed: Option<u64>) -> Run {
-        let mut run = program.run();
+    /// Runs a program that is already built, once for each `ARGS` line.
+    pub fn check_once(&self, libraries: &[PathBuf], start: impl Fn() -> Run) -> Result<(), String> {
+        let lines = Some(self.directive("ARGS")).filter(|lines| !lines.is_empty());
+        lines.unwrap_or(vec![""]).into_iter().try_for_each(|line| {
+            self.judge(
+                &self
+                    .configure_run(start())
+                    .args(libraries)
+                    .args(words(line))
+                    .finish(),
+            )
+        })
+    }
+
+    fn configure_run(&self, mut run: Run) -> Run {
         for setting in self.words("ENV") {
             let (name, value) = setting.split_once('=').expect("ENV needs NAME=value");
             run = run.env(name, value);
-        }
-        if let Some(seed) = seed {
-            run = run.seed(seed);
         }
         if let Some(seconds) = self.number("TIMEOUT") {
             run = run.time_limit(Duration::from_secs(seconds));

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
 use std::{env, fs};
 
@@ -18,6 +19,7 @@ pub struct Run {
     options: Vec<OsString>,
     wrapper: Vec<String>,
     count_calls: bool,
+    keeps_environment: bool,
     limit: Duration,
 }
 
@@ -38,6 +40,7 @@ impl Run {
                 .and_then(|line| shlex::split(&line))
                 .unwrap_or_default(),
             count_calls: false,
+            keeps_environment: false,
             limit: TIME_LIMIT,
         }
     }
@@ -80,6 +83,12 @@ impl Run {
         self
     }
 
+    /// Runs on whatever the caller's own environment selects, such as a real GPU.
+    pub fn on_callers_devices(mut self) -> Self {
+        self.keeps_environment = true;
+        self
+    }
+
     /// Runs under a program such as valgrind.
     pub fn wrapper(mut self, words: impl IntoIterator<Item: Into<String>>) -> Self {
         self.wrapper = words.into_iter().map(Into::into).collect();
@@ -110,7 +119,9 @@ impl Run {
             .map(OsString::from)
             .chain([self.binary.path.into()])
             .chain(self.arguments);
-        let mut command = if self.options.is_empty() {
+        let mut command = if self.keeps_environment {
+            Command::new(words.next().unwrap())
+        } else if self.options.is_empty() {
             clean_command(words.next().unwrap())
         } else {
             let mut command = omptarget();

@@ -1,0 +1,102 @@
+// The benchmark's operations with no OpenMP: the baseline.
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <numeric>
+
+#include "backend.h"
+#include "kernels.h"
+
+#define CHECK(call)                                                                                \
+  if (int status = (call))                                                                         \
+  std::fprintf(stderr, "%s failed with %d\n", #call, status), std::exit(1)
+
+#ifdef __HIP__
+#include "hip_driver.h"
+#else
+#include "cuda_driver.h"
+#endif
+
+static Stream streams[CHAINS];
+static Address a, b, c, scratch;
+static double *host_a;
+static int n;
+
+static size_t array_bytes() { return sizeof(double) * n; }
+static int covering_blocks() { return (n + BLOCK - 1) / BLOCK; }
+
+template <class... Arguments>
+static void launch(Stream stream, Kernel kernel, int blocks, int threads, Arguments... arguments) {
+  void *addresses[] = {&arguments..., nullptr};
+  enqueue(stream, kernel, blocks, threads, addresses);
+}
+
+void start(double *first, double *second, double *third, int elements) {
+  host_a = first, n = elements;
+  open_gpu();
+  for (Stream &stream : streams)
+    create(&stream);
+  for (Address *array : {&a, &b, &c})
+    allocate(array, array_bytes());
+  allocate(&scratch, sizeof(double) * MAX_DOT_BLOCKS);
+  upload(*streams, b, second, array_bytes());
+  upload(*streams, c, third, array_bytes());
+  upload_a();
+}
+
+void upload_a() {
+  upload(*streams, a, host_a, array_bytes());
+  finish(*streams);
+}
+
+void download_a() {
+  download(*streams, host_a, a, array_bytes());
+  finish(*streams);
+}
+
+void copy() {
+  static Kernel kernel = KERNEL(copy_kernel);
+  launch(*streams, kernel, covering_blocks(), BLOCK, a, c, n);
+  finish(*streams);
+}
+
+void triad() {
+  static Kernel kernel = KERNEL(triad_kernel);
+  launch(*streams, kernel, covering_blocks(), BLOCK, a, b, c, n);
+  finish(*streams);
+}
+
+double dot() {
+  static Kernel kernel = KERNEL(dot_kernel);
+  double sums[MAX_DOT_BLOCKS];
+  int blocks = std::min<int>(covering_blocks(), MAX_DOT_BLOCKS);
+  launch(*streams, kernel, blocks, BLOCK, a, b, scratch, n);
+  download(*streams, sums, scratch, sizeof(double) * blocks);
+  finish(*streams);
+  return std::accumulate(sums, sums + blocks, 0.0);
+}
+
+void launch_empty() {
+  static Kernel kernel = KERNEL(empty_kernel);
+  launch(*streams, kernel, 1, 1);
+  finish(*streams);
+}
+
+void increment_small(double *values) {
+  static Kernel kernel = KERNEL(increment_kernel);
+  upload(*streams, scratch, values, sizeof(double) * SMALL_ELEMENTS);
+  launch(*streams, kernel, 1, SMALL_ELEMENTS, scratch);
+  download(*streams, values, scratch, sizeof(double) * SMALL_ELEMENTS);
+  finish(*streams);
+}
+
+void run_chains(int steps, int side_by_side) {
+  static Kernel kernel = KERNEL(chain_kernel);
+  for (int i = 0; i < CHAINS; i++) {
+    launch(streams[i], kernel, 1, 1, a, i, steps);
+    if (!side_by_side)
+      finish(streams[i]);
+  }
+  if (side_by_side)
+    std::for_each(streams, streams + CHAINS, finish);
+}
