@@ -93,3 +93,16 @@ fn cuda() {
         "CU(memAttach|stream|event)_flags_enum",
     );
 }
+
+#[test]
+fn amdgpu() {
+    let enumerations = "hsa_(amd_(agent_info|segment|memory_(pool_(access|global_flag)|fault_reason))\
+        |(device|packet|queue)_type|fence_scope|packet_header|symbol_kind)_t";
+    assert_fresh(
+        "amdgpu",
+        "hsa_calls.h",
+        Path::new("/usr/include"),
+        &["hsa", "HSA_"],
+        enumerations,
+    );
+}

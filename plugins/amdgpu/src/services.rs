@@ -1,0 +1,104 @@
+//! The host's side of `malloc`, `printf` and `assert`, which AMD's driver does not provide.
+//!
+//! The device runtime declares a variable for each service that an image uses. All images on a
+//! GPU share one heap and one ring, which are made when the first of them asks.
+
+use std::ffi::c_void;
+use std::sync::OnceLock;
+
+use omptarget_plugin_api::{Direction, Error, Global, Result, Transfer};
+use parking_lot::Mutex;
+
+use crate::copy::single_row;
+use crate::gpu::Gpu;
+use crate::module::Module;
+use crate::output::Ring;
+use crate::stream::Stream;
+
+/// Takes the address and size of zeroed device memory.
+const HEAP: &str = "__omptarget_rs_heap";
+/// Takes the address of a [`Ring`].
+const OUTPUT: &str = "__omptarget_rs_output";
+
+#[derive(Default)]
+pub struct Services {
+    /// Its address, once it exists. The lock also covers making the ring.
+    heap: Mutex<Option<usize>>,
+    ring: OnceLock<Ring>,
+}
+
+impl Services {
+    pub fn connect(&self, module: &Module) -> Result<()> {
+        let gpu = module.gpu;
+        let mut heap = self.heap.lock();
+        if let Some(variable) = module.global(HEAP)? {
+            let address = heap.map_or_else(|| make_heap(gpu), Ok)?;
+            *heap = Some(address);
+            write(gpu, variable, &[address, gpu.platform.options.heap_bytes])?;
+        }
+        if let Some(variable) = module.global(OUTPUT)? {
+            let ring = match self.ring.get() {
+                Some(ring) => ring,
+                None => {
+                    let ring =
+                        Ring::allocate(&gpu.platform.host_pool, gpu.platform.options.output_bytes)?;
+                    self.ring.get_or_init(|| ring)
+                }
+            };
+            write(gpu, variable, &[ring.address()])?;
+        }
+        Ok(())
+    }
+
+    /// Prints what kernels have written since the last call.
+    #[inline]
+    pub fn print_output(&self) {
+        // A forked child lacks the ring's pages.
+        if let Some(ring) = self
+            .ring
+            .get()
+            .filter(|_| crate::fault::check_process().is_ok())
+        {
+            ring.print();
+        }
+    }
+}
+
+fn make_heap(gpu: &Gpu) -> Result<usize> {
+    let bytes = gpu.platform.options.heap_bytes;
+    let address = gpu.pool.allocate(bytes).map_err(|cause| {
+        Error::new(
+            cause.kind(),
+            format!("cannot make a heap of LIBOMPTARGET_HEAP_SIZE={bytes}: {cause}"),
+        )
+    })?;
+    // SAFETY: the memory is ours, and a whole number of words.
+    unsafe {
+        gpu.agent
+            .driver
+            .hsa_amd_memory_fill(address as *mut c_void, 0, bytes / 4)
+    }?;
+    Ok(address)
+}
+
+fn write(gpu: &'static Gpu, variable: Global, words: &[usize]) -> Result<()> {
+    let bytes = size_of_val(words);
+    if variable.bytes != bytes {
+        return Err(Error::other(
+            "the image's device runtime is newer than this library",
+        ));
+    }
+    let (destination, source) = (variable.address.0, words.as_ptr() as usize);
+    let stream = Stream::new(gpu)?;
+    let mut timeline = stream.timeline();
+    // SAFETY: both sides have this size, and we wait.
+    unsafe {
+        timeline.copy(single_row(&Transfer {
+            direction: Direction::ToDevice,
+            destination,
+            source,
+            bytes,
+        }))
+    }?;
+    timeline.wait()
+}

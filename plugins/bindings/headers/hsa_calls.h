@@ -1,0 +1,1 @@
+#include <hsa/hsa_ext_amd.h>
