@@ -13,10 +13,11 @@ PREFIX ?= /usr/local
 PROFILE ?= release
 PLUGINS ?= host cuda amdgpu
 VENDOR_MATH ?= yes
+LINK_HSA ?= no
 SETUP ?= yes
 BUILD ?= build
 CARGO ?= cargo
-export PREFIX LLVM_PREFIX DESTDIR LIBDIR_SUFFIX OVERWRITE PROFILE PLUGINS VENDOR_MATH BUILD
+export PREFIX LLVM_PREFIX DESTDIR LIBDIR_SUFFIX OVERWRITE PROFILE PLUGINS VENDOR_MATH LINK_HSA BUILD
 
 XTASK = $(CARGO) run --quiet --package xtask --example xtask --
 SET_UP = $(if $(filter no,$(SETUP)),:,scripts/setup)
@@ -49,6 +50,7 @@ test:
 	@$(SET_UP) test
 	@$(XTASK) stage
 	$(CARGO) test --workspace --no-fail-fast
+	$(CARGO) test --package omptarget-conformance --features link-hsa
 
 programs: all
 	@$(CARGO) test --quiet --package omptarget-testkit --test programs -- $(ONLY)

@@ -82,6 +82,9 @@ pub fn build() -> Result<Products> {
         &profile,
     ];
     args.extend(directories.keys().flat_map(|id| ["--package", id]));
+    if crate::switch("LINK_HSA")? {
+        args.push("--features=omptarget-plugin-amdgpu/link-hsa");
+    }
 
     let mut products = Products::default();
     for message in cargo(&args)? {

@@ -73,21 +73,21 @@ fn main() -> ExitCode {
 
     let mut trials = absence::trials();
     for setup in Setup::all().into_iter().map(Arc::new) {
+        let skip = setup.lacks_simulator() && env::var_os("CI").is_none();
         for check in all_checks().filter(|check| setup.is_gpu() || !check.gpu_only) {
             let setup = Arc::clone(&setup);
-            trials.push(Trial::test(
-                format!("{}:{}", setup.name, check.name),
-                move || {
-                    let mut child = setup.command(&env::current_exe()?);
-                    child.args([CHILD, check.name]).arg(setup.image());
-                    let outcome = execute(child.envs(check.environment.iter().copied()));
-                    if outcome.succeeded() {
-                        Ok(())
-                    } else {
-                        Err(outcome.into())
-                    }
-                },
-            ));
+            let name = format!("{}:{}", setup.name, check.name);
+            let run = move || {
+                let mut child = setup.command(&env::current_exe()?);
+                child.args([CHILD, check.name]).arg(setup.image());
+                let outcome = execute(child.envs(check.environment.iter().copied()));
+                if outcome.succeeded() {
+                    Ok(())
+                } else {
+                    Err(outcome.into())
+                }
+            };
+            trials.push(Trial::test(name, run).with_ignored_flag(skip));
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()

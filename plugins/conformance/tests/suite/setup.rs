@@ -6,6 +6,17 @@ use std::sync::OnceLock;
 
 use omptarget_testkit::{Item, TempDir, build_dir, clean_command, execute, tempdir, tree};
 
+/// One tiny queue for all streams, and the other choice for each of the AMDGPU plugin's options.
+const CRAMPED: [(&str, &str); 7] = [
+    ("LIBOMPTARGET_AMDGPU_NUM_HSA_QUEUES", "1"),
+    ("LIBOMPTARGET_AMDGPU_HSA_QUEUE_SIZE", "3"),
+    ("LIBOMPTARGET_AMDGPU_HSA_QUEUE_BUSY_TRACKING", "OFF"),
+    ("LIBOMPTARGET_AMDGPU_MAX_ASYNC_COPY_BYTES", "0x40"),
+    ("LIBOMPTARGET_AMDGPU_NUM_INITIAL_HSA_SIGNALS", "8"),
+    ("LIBOMPTARGET_AMDGPU_STREAM_BUSYWAIT", "0"),
+    ("LIBOMPTARGET_AMDGPU_USE_MULTIPLE_SDMA_ENGINES", "true"),
+];
+
 pub struct Setup {
     pub name: String,
     /// `host`, an architecture, or `sm_NN-ptx`.
@@ -25,11 +36,19 @@ impl Setup {
         };
         let [eager, mixed] = ["eager", "mixed"].map(|name| ("OMPTARGET_SIM_SCHEDULE", name));
         let nvidia = ("OMPTARGET_SIM", "sm_90,sm_90");
+        let amd = ("OMPTARGET_SIM", "gfx90a,gfx90a");
         let mut all = vec![
             setup("host", "", &[]),
             setup("sm_90", "-deferred", &[nvidia]),
             setup("sm_90", "-eager", &[nvidia, eager]),
             setup("sm_90-ptx", "-mixed", &[nvidia, mixed]),
+            setup("gfx90a", "-deferred", &[amd]),
+            setup("gfx90a", "-eager", &[amd, eager]),
+            setup(
+                "gfx90a",
+                "-cramped",
+                &[&[amd, mixed][..], &CRAMPED].concat(),
+            ),
         ];
         if cfg!(feature = "link-hsa") {
             all.retain(|setup| setup.name == "gfx90a-deferred");
@@ -40,6 +59,16 @@ impl Setup {
 
     pub fn is_gpu(&self) -> bool {
         self.target != "host"
+    }
+
+    /// Whether `make` left this family out, as `PLUGINS` can ask it to.
+    pub fn lacks_simulator(&self) -> bool {
+        let driver = if self.target.starts_with("sm_") {
+            "libcuda.so.1"
+        } else {
+            "libhsa-runtime64.so.1"
+        };
+        !self.simulator.is_empty() && !tree().path(Item::SimulatorDir).join(driver).exists()
     }
 
     pub fn command(&self, program: &Path) -> Command {
