@@ -1,0 +1,313 @@
+//! Turns the compilers' map arrays into the core's items.
+//!
+//! Mappers are run here, and both encodings of an attached pointer become the same thing: clang
+//! 22's `ATTACH`, and the `PTR_AND_OBJ` of older compilers, flang and mappers.
+
+use std::ffi::{c_char, c_void};
+use std::ptr;
+
+use libomptarget_rs::internal::{Construct, ConstructKind, Error, MapFlags, MapItem, Name, Result};
+use smallvec::SmallVec;
+
+use crate::abi::{Ident, MapArrays, Mapper};
+use crate::sections;
+
+const PTR_AND_OBJ: u64 = 0x10;
+const RETURN_PARAM: u64 = 0x40;
+const ATTACH: u64 = 0x4000;
+const NULL_IF_UNMAPPED: u64 = 0x8000;
+const NON_CONTIGUOUS: u64 = 1 << 44;
+const MEMBER_OF: u64 = 0xffff << 48;
+/// The bits that mean the same as in [`MapFlags`].
+const SHARED_BITS: u64 = 0x37af;
+const POINTER_BYTES: usize = size_of::<usize>();
+
+/// Modifiers of a list item that hold for everything that its mapper maps (OpenMP 6.0, 7.9.6).
+const INHERITED: MapFlags = MapFlags::ALWAYS
+    .union(MapFlags::DELETE)
+    .union(MapFlags::CLOSE)
+    .union(MapFlags::HOLD);
+
+/// One position of the map arrays.
+#[derive(Clone, Copy)]
+pub struct RawItem {
+    pub base: usize,
+    pub begin: usize,
+    pub size: i64,
+    pub kind: u64,
+    pub name: Name,
+}
+
+impl RawItem {
+    #[inline]
+    pub fn flags(&self) -> MapFlags {
+        MapFlags::from_bits_retain((self.kind & SHARED_BITS) as u32)
+    }
+
+    #[inline]
+    fn plain(&self) -> MapItem {
+        let Self {
+            base, begin, name, ..
+        } = *self;
+        MapItem {
+            begin,
+            bytes: self.size as usize,
+            base,
+            pointee: 0,
+            flags: self.flags(),
+            name,
+        }
+    }
+}
+
+/// `use_device_ptr` and `use_device_addr`: a position in the arrays, and its item.
+pub type Returns = SmallVec<[(usize, usize); 8]>;
+
+/// Also the handle that mappers are given.
+struct Decoder<'a> {
+    items: &'a mut Vec<MapItem>,
+    /// Pointers are read and attached only on the way in.
+    is_entry: bool,
+    inherited: MapFlags,
+    components: i64,
+}
+
+/// Adds the construct's items.
+///
+/// # Safety
+/// The arrays are a compiler's, with `count` positions.
+#[inline]
+pub unsafe fn decode(
+    construct: &mut Construct,
+    kind: ConstructKind,
+    ident: Option<&Ident>,
+    count: usize,
+    arrays: &MapArrays,
+    returns: &mut Returns,
+) -> Result<()> {
+    construct.items().reserve(count);
+    for index in 0..count {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let raw = RawItem {
+                base: *arrays.bases.add(index),
+                begin: *arrays.begins.add(index),
+                size: *arrays.sizes.add(index),
+                kind: *arrays.types.add(index),
+                name: Name::from_raw(if arrays.names.is_null() {
+                    ptr::null()
+                } else {
+                    *arrays.names.add(index)
+                }),
+            };
+            let mapper = if arrays.mappers.is_null() {
+                None
+            } else {
+                *arrays.mappers.add(index)
+            };
+            if raw.kind & (PTR_AND_OBJ | RETURN_PARAM | ATTACH | NON_CONTIGUOUS) == 0
+                && mapper.is_none()
+            {
+                construct.items().push(raw.plain());
+            } else if let Some(item) = decode_special(construct, kind, ident, raw, mapper)? {
+                returns.extend((raw.kind & RETURN_PARAM != 0).then_some((index, item)));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Returns the item that stands for the list item itself, if one does.
+#[inline(never)]
+unsafe fn decode_special(
+    construct: &mut Construct,
+    kind: ConstructKind,
+    ident: Option<&Ident>,
+    raw: RawItem,
+    mapper: Option<Mapper>,
+) -> Result<Option<usize>> {
+    // SAFETY: the item is a compiler's.
+    unsafe {
+        if raw.kind & NON_CONTIGUOUS != 0 {
+            if kind != ConstructKind::Update {
+                return Err(Error::refused(
+                    "only 'target update' can have a strided array section",
+                ));
+            }
+            sections::decode(&raw, ident)?
+                .into_iter()
+                .for_each(|item| construct.add_strided(item));
+            return Ok(None);
+        }
+        let mut decoder = Decoder {
+            items: construct.items(),
+            is_entry: matches!(kind, ConstructKind::Target | ConstructKind::EnterData),
+            inherited: MapFlags::empty(),
+            components: 0,
+        };
+        Ok(match mapper.filter(|_| raw.size > 0) {
+            Some(mapper) => Some(decoder.run_mapper(raw, mapper)),
+            None => decoder.add(raw),
+        })
+    }
+}
+
+impl Decoder<'_> {
+    fn push(&mut self, item: MapItem) -> usize {
+        self.items.push(item);
+        self.items.len() - 1
+    }
+
+    /// The value of the pointer at `raw.base`, where it matters.
+    unsafe fn pointer_value(&self, raw: &RawItem) -> usize {
+        // SAFETY: the caller vouches that `base` is a pointer's address.
+        if self.is_entry {
+            unsafe { (raw.base as *const usize).read_unaligned() }
+        } else {
+            raw.begin
+        }
+    }
+
+    unsafe fn run_mapper(&mut self, raw: RawItem, mapper: Mapper) -> usize {
+        let flags = raw.flags() & (MapFlags::ARGUMENT | MapFlags::PRESENT) | MapFlags::LOOKUP;
+        // SAFETY: the mapper was made for this item, and passes the handle to the exports below.
+        unsafe {
+            let base = if raw.kind & PTR_AND_OBJ != 0 {
+                self.pointer_value(&raw)
+            } else {
+                raw.base
+            };
+            let whole = self.push(MapItem {
+                base,
+                flags,
+                ..raw.plain()
+            });
+            self.inherited = raw.flags() & INHERITED;
+            mapper(
+                ptr::from_mut(self).cast(),
+                raw.base,
+                raw.begin,
+                raw.size,
+                raw.kind,
+                raw.name.as_raw(),
+            );
+            whole
+        }
+    }
+
+    #[inline]
+    unsafe fn add(&mut self, raw: RawItem) -> Option<usize> {
+        let mut item = raw.plain();
+        item.flags |= self.inherited;
+        if raw.kind & RETURN_PARAM != 0 && raw.size == 0 {
+            item.flags |= MapFlags::LOOKUP;
+        }
+        if raw.kind & (ATTACH | PTR_AND_OBJ) == 0 {
+            return Some(self.push(item));
+        }
+        let pointer = |flags, bytes, base| MapItem {
+            begin: raw.base,
+            bytes,
+            base,
+            pointee: raw.begin,
+            flags,
+            name: raw.name,
+        };
+
+        // `[&n]`: (&lambda.n, &n). The variable has an item of its own.
+        if item.flags.contains(MapFlags::LITERAL) {
+            self.items.extend(
+                self.is_entry
+                    .then(|| pointer(MapFlags::CAPTURE, POINTER_BYTES, raw.begin)),
+            );
+            return None;
+        }
+        // SAFETY: in both encodings, `base` is the pointer's address.
+        let value = unsafe { self.pointer_value(&raw) };
+
+        // `map(s.p[2:4])` from clang 22: (&s.p, &s.p[2], sizeof s.p), after the pointee's item.
+        if raw.kind & ATTACH != 0 {
+            if item.flags.contains(MapFlags::PRIVATE) {
+                self.push(pointer(item.flags | MapFlags::TO, item.bytes, raw.base));
+                self.push(pointer(MapFlags::CAPTURE, POINTER_BYTES, value));
+            } else if self.is_entry {
+                self.push(pointer(
+                    item.flags & MapFlags::ALWAYS | MapFlags::ATTACH,
+                    item.bytes,
+                    value,
+                ));
+            }
+            return None;
+        }
+
+        // The same from older compilers: (&s.p, &s.p[2], 4 * sizeof *s.p). A member's pointer lies
+        // in its parent's item; any other has to be mapped here.
+        if raw.kind & MEMBER_OF == 0 {
+            let flags = item.flags & (MapFlags::CLOSE | MapFlags::HOLD) | MapFlags::POINTER;
+            self.push(pointer(flags, POINTER_BYTES, raw.base));
+        }
+        let pointee = self.push(MapItem {
+            base: value,
+            ..item
+        });
+        if self.is_entry {
+            self.push(pointer(
+                MapFlags::ATTACH | MapFlags::ALWAYS,
+                POINTER_BYTES,
+                value,
+            ));
+        }
+        Some(pointee)
+    }
+}
+
+/// Writes the translated bases back, for the code inside a `target data` region.
+///
+/// # Safety
+/// `returns` came from decoding these arrays.
+pub unsafe fn return_addresses(construct: &mut Construct, arrays: &MapArrays, returns: &Returns) {
+    for &(index, item) in returns {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let unmapped = if *arrays.types.add(index) & NULL_IF_UNMAPPED != 0 {
+                0
+            } else {
+                construct.items()[item].base
+            };
+            *arrays.bases.add(index) = construct
+                .translated_base(item)
+                .map_or(unmapped, |address| address.0);
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __tgt_mapper_num_components(handle: *mut c_void) -> i64 {
+    // SAFETY: the handle is the one that `run_mapper` passed.
+    unsafe { (*handle.cast::<Decoder<'_>>()).components }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __tgt_push_mapper_component(
+    handle: *mut c_void,
+    base: usize,
+    begin: usize,
+    size: i64,
+    kind: u64,
+    name: *const c_char,
+) {
+    // The list item's own item has these already.
+    let outer_only = u64::from(MapFlags::ARGUMENT.bits()) | RETURN_PARAM;
+    // SAFETY: the handle is the one that `run_mapper` passed, and the rest is a compiler's.
+    unsafe {
+        let decoder = &mut *handle.cast::<Decoder<'_>>();
+        decoder.components += 1;
+        decoder.add(RawItem {
+            base,
+            begin,
+            size,
+            kind: kind & !outer_only,
+            name: Name::from_raw(name),
+        });
+    }
+}

@@ -1,0 +1,24 @@
+//! `libomptarget.so`: decodes what each compiler version passes, calls the core, and talks to
+//! libomp.
+//!
+//! Every export has the contract that compiled code or `omp.h` gives it, which is what their
+//! safety comments rely on. A panic aborts at the `extern "C"` boundary.
+
+#![allow(clippy::too_many_arguments, reason = "the signatures are the ABI's")]
+
+mod abi;
+mod async_copies;
+mod constructs;
+mod copies;
+mod devices;
+mod interop;
+mod items;
+mod legacy;
+mod libomp;
+mod memory;
+mod nowait;
+mod process;
+mod registration;
+mod report;
+mod sections;
+mod unsupported;

@@ -1,0 +1,105 @@
+//! Our calls into libomp.
+//!
+//! We do not link it: its name differs between distributions, and a preloaded runtime finds itself
+//! in shells and interpreters too. The program that has `target` constructs brings it in.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::mem;
+use std::sync::OnceLock;
+
+use crate::abi::{Dependence, Ident};
+use crate::process::file_holding;
+
+/// `kmp_task_t`.
+#[repr(C)]
+pub struct Task {
+    pub shareds: *mut c_void,
+    rest: [usize; 4],
+}
+
+pub type TaskEntry = unsafe extern "C" fn(i32, *mut Task) -> i32;
+
+pub struct Libomp {
+    pub default_device: extern "C" fn() -> c_int,
+    pub thread_number: extern "C" fn(&Ident) -> i32,
+    pub has_task_team: extern "C" fn(i32) -> bool,
+    /// The current task's place for a deferred construct's handle.
+    pub async_handle: extern "C" fn(i32) -> *mut u64,
+    pub allocate_target_task:
+        unsafe extern "C" fn(&Ident, i32, i32, usize, usize, TaskEntry, i64) -> *mut Task,
+    pub submit_task: unsafe extern "C" fn(
+        &Ident,
+        i32,
+        *mut Task,
+        i32,
+        *const Dependence,
+        i32,
+        *const Dependence,
+    ) -> i32,
+    pub wait_for_dependences:
+        unsafe extern "C" fn(&Ident, i32, i32, *const Dependence, i32, *const Dependence),
+}
+
+static LIBOMP: OnceLock<Libomp> = OnceLock::new();
+
+/// `None` while the process has none.
+#[inline]
+pub fn libomp() -> Option<&'static Libomp> {
+    // Found outside the cell, which would otherwise be a lock held across the loader's.
+    LIBOMP
+        .get()
+        .or_else(|| find().map(|found| LIBOMP.get_or_init(|| found)))
+}
+
+#[cold]
+fn find() -> Option<Libomp> {
+    // SAFETY: `RTLD_NOLOAD` runs no code, and these are the functions' types in libomp.
+    unsafe {
+        let visible = libc::dlsym(libc::RTLD_DEFAULT, c"__kmpc_global_thread_num".as_ptr());
+        let file = file_holding(visible as usize).map(|file| CStr::from_ptr(file.dli_fname));
+        // The handle is never closed, which keeps libomp loaded for our pointers into it.
+        let library = (file.into_iter().chain([c"libomp.so.5", c"libomp.so"]))
+            .map(|name| libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD))
+            .find(|library| !library.is_null())
+            .unwrap_or(libc::RTLD_DEFAULT);
+        Some(Libomp {
+            default_device: function(library, c"omp_get_default_device")?,
+            thread_number: function(library, c"__kmpc_global_thread_num")?,
+            has_task_team: function(library, c"__kmpc_omp_has_task_team")?,
+            async_handle: function(library, c"__kmpc_omp_get_target_async_handle_ptr")?,
+            allocate_target_task: function(library, c"__kmpc_omp_target_task_alloc")?,
+            submit_task: function(library, c"__kmpc_omp_task_with_deps")?,
+            wait_for_dependences: function(library, c"__kmpc_omp_wait_deps")?,
+        })
+    }
+}
+
+/// # Safety
+/// `F` is the type of a pointer to that function.
+unsafe fn function<F>(library: *mut c_void, name: &CStr) -> Option<F> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let address = libc::dlsym(library, name.as_ptr());
+        (!address.is_null()).then(|| mem::transmute_copy(&address))
+    }
+}
+
+/// Waits for the earlier tasks that these dependences name.
+pub fn wait_for(dependences: &[Dependence]) {
+    if let Some(libomp) = libomp().filter(|_| !dependences.is_empty()) {
+        // libomp reorders and overwrites the list.
+        let mut list = dependences.to_vec();
+        let thread = (libomp.thread_number)(Ident::UNKNOWN);
+        // SAFETY: the list is valid, and the thread number is this thread's.
+        unsafe {
+            (libomp.wait_for_dependences)(
+                Ident::UNKNOWN,
+                thread,
+                list.len() as i32,
+                list.as_mut_ptr(),
+                0,
+                std::ptr::null(),
+            )
+        };
+    }
+}

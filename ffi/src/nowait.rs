@@ -1,0 +1,106 @@
+//! libomp's protocol for target tasks.
+//!
+//! A `nowait` construct is called from a task. If we leave a handle in that task, libomp keeps it
+//! alive and asks us again and again, from any thread, until we clear the handle.
+
+use std::ffi::c_void;
+use std::num::NonZeroU64;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use libomptarget_rs::internal::{Deferred, Device, Timing};
+use omptarget_plugin_api::Features;
+
+use crate::abi::Ident;
+use crate::libomp::libomp;
+use crate::process::runtime;
+use crate::report::fatal;
+
+/// libomp looks for our query function once, when it starts, and aborts on a handle without it.
+static LIBOMP_CAN_QUERY: AtomicBool = AtomicBool::new(false);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = {
+    /// While constructors run, a library's symbols are global only if it came with the program.
+    extern "C" fn note_whether_loaded_at_start() {
+        // SAFETY: a null name opens the program itself, and the symbol is only compared.
+        let is_global = unsafe {
+            let program = libc::dlopen(std::ptr::null(), libc::RTLD_LAZY);
+            let query = libc::dlsym(program, c"__tgt_target_nowait_query".as_ptr());
+            // The program's own `dlerror` is not to see our failure.
+            libc::dlerror();
+            !query.is_null()
+        };
+        LIBOMP_CAN_QUERY.store(is_global, Ordering::Relaxed);
+    }
+    note_whether_loaded_at_start
+};
+
+/// The current task's place for a handle, if the construct may be deferred.
+#[derive(Clone, Copy)]
+pub struct TaskSlot(Option<NonNull<u64>>);
+
+impl TaskSlot {
+    #[inline]
+    pub fn new(is_nowait: bool, device: &Device) -> Self {
+        Self(if is_nowait {
+            Self::of_current_task(device)
+        } else {
+            None
+        })
+    }
+
+    fn of_current_task(device: &Device) -> Option<NonNull<u64>> {
+        if device.has(Features::SYNCHRONOUS) || !LIBOMP_CAN_QUERY.load(Ordering::Relaxed) {
+            return None;
+        }
+        let libomp = libomp()?;
+        let thread = (libomp.thread_number)(Ident::UNKNOWN);
+        let slot = NonNull::new((libomp.async_handle)(thread))
+            .filter(|_| (libomp.has_task_team)(thread))?;
+        // SAFETY: the slot belongs to the task that this thread is running.
+        (unsafe { slot.read() } == 0).then_some(slot)
+    }
+
+    #[inline]
+    pub fn timing(self) -> Timing {
+        if self.0.is_some() {
+            Timing::Deferrable
+        } else {
+            Timing::Blocking
+        }
+    }
+
+    #[inline]
+    pub fn keep(self, deferred: Option<Deferred>) {
+        if let (Some(slot), Some(deferred)) = (self.0, deferred) {
+            // SAFETY: the slot belongs to the task that this thread is running.
+            unsafe { slot.write(deferred.0.get()) };
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __tgt_target_nowait_query(slot: Option<&mut Option<NonZeroU64>>) {
+    let Some(slot) = slot else {
+        return;
+    };
+    match slot.map_or(Ok(true), |handle| Deferred(handle).poll(runtime())) {
+        Ok(true) => *slot = None,
+        // libomp asks again at once, and its helper threads may outnumber the cores.
+        Ok(false) => std::thread::yield_now(),
+        Err(error) => fatal(error),
+    }
+}
+
+/// libomp 23 calls this from its wait loops, for the interop objects of `dispatch` constructs.
+/// Ours are synchronised when they are released, so none is ever outstanding.
+#[unsafe(no_mangle)]
+extern "C" fn __tgt_target_sync(
+    _ident: Option<&Ident>,
+    _thread: i32,
+    _task: *mut c_void,
+    _event: *mut c_void,
+) {
+}

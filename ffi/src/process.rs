@@ -1,0 +1,110 @@
+//! The process's one runtime, and what `fork` and `exit` do to it.
+//!
+//! It is never torn down: destructors and other threads use devices until the very end.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::ffi::{CStr, OsStr, c_void};
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use libomptarget_rs::internal::{Family, Runtime};
+use omptarget_plugin_api::client::Plugin;
+use omptarget_plugin_api::{self as plugin, settings};
+
+static RUNTIME: OnceLock<&'static Runtime> = OnceLock::new();
+static IS_FORKED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// The locks that the forking thread holds. It has no destructor, so it works at exit too.
+    static FROZEN: ManuallyDrop<RefCell<Option<Box<dyn Any>>>> = const { ManuallyDrop::new(RefCell::new(None)) };
+}
+
+#[inline]
+pub fn runtime() -> &'static Runtime {
+    RUNTIME.get().copied().unwrap_or_else(start)
+}
+
+#[cold]
+fn start() -> &'static Runtime {
+    // Found first, since the loader's lock must not be awaited inside the cell. The program may
+    // also change its directory later.
+    let directory = plugin_directory();
+    RUNTIME.get_or_init(|| {
+        // SAFETY: the handlers stay loaded, as this library is never unloaded.
+        unsafe {
+            libc::pthread_atfork(
+                Some(before_fork),
+                Some(after_fork),
+                Some(after_fork_in_child),
+            )
+        };
+        Runtime::new(move |family| open_plugin(&directory, family))
+    })
+}
+
+/// The loaded file that holds `address`.
+pub fn file_holding(address: usize) -> Option<libc::Dl_info> {
+    let mut info = MaybeUninit::uninit();
+    // SAFETY: `dladdr` fills in `info` if it returns non-zero.
+    unsafe {
+        (libc::dladdr(address as *const c_void, info.as_mut_ptr()) != 0).then(|| info.assume_init())
+    }
+}
+
+/// `omptarget/` beside the library itself, wherever a link to it may be.
+fn plugin_directory() -> PathBuf {
+    let us = file_holding(start as *const () as usize).expect("this code is loaded");
+    // SAFETY: the loader keeps the name while the library is loaded.
+    let path = Path::new(OsStr::from_bytes(
+        unsafe { CStr::from_ptr(us.dli_fname) }.to_bytes(),
+    ));
+    path.canonicalize()
+        .as_deref()
+        .unwrap_or(path)
+        .with_file_name("omptarget")
+}
+
+fn open_plugin(directory: &Path, family: Family) -> plugin::Result<Plugin> {
+    // SAFETY: the plugins are installed with this library.
+    let plugin = unsafe { Plugin::load(directory, family.name()) }?;
+    if family != Family::Host {
+        // SAFETY: the handler stays loaded. Being the later one, it runs before the driver's.
+        unsafe { libc::atexit(before_drivers_exit) };
+    }
+    Ok(plugin)
+}
+
+extern "C" fn before_drivers_exit() {
+    // A child shares none of its parent's GPU state.
+    if !IS_FORKED.load(Ordering::Relaxed)
+        && let Err(error) = runtime().run_destructors()
+    {
+        settings::warn(format_args!("a device destructor failed: {error}"));
+    }
+}
+
+extern "C" fn before_fork() {
+    let frozen = RUNTIME
+        .get()
+        .map(|runtime| Box::new(runtime.freeze()) as Box<dyn Any>);
+    FROZEN.with(|held| held.replace(frozen));
+}
+
+extern "C" fn after_fork() {
+    FROZEN.with(|held| held.take());
+}
+
+extern "C" fn after_fork_in_child() {
+    after_fork();
+    if let Some(runtime) = RUNTIME.get() {
+        let has_gpu = runtime
+            .numbered_devices()
+            .any(|device| device.family() != Family::Host);
+        IS_FORKED.store(has_gpu, Ordering::Relaxed);
+        runtime.forget_other_threads();
+    }
+}

@@ -1,0 +1,194 @@
+//! Each executable and library registers its images from a constructor.
+
+use std::ffi::{CStr, c_char};
+
+use libomptarget_rs::internal::{Module, Symbol, SymbolKind, is_exiting};
+use omptarget_plugin_api::settings::warn;
+
+use crate::abi::array;
+use crate::process::runtime;
+
+const LINK: u32 = 0x1;
+/// Constructors and destructors, which compilers before clang 18 listed here.
+const OBSOLETE: u32 = 0x2 | 0x4;
+const INDIRECT: u32 = 0x8;
+const REQUIRES: u32 = 0x10;
+const VIRTUAL_TABLE: u32 = 0x20;
+const UNIFIED_SHARED_MEMORY: u64 = 0x8;
+const OPENMP_KIND: u16 = 1;
+
+/// `__tgt_bin_desc`.
+#[repr(C)]
+struct Descriptor {
+    image_count: i32,
+    images: *const DeviceImage,
+    entries: Bounds,
+}
+
+#[repr(C)]
+struct DeviceImage {
+    bytes: Bounds,
+    _entries: Bounds,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Bounds {
+    start: *const u8,
+    end: *const u8,
+}
+
+impl Bounds {
+    fn length(self) -> usize {
+        (self.end as usize).saturating_sub(self.start as usize)
+    }
+
+    /// Tables of entries are not always aligned.
+    unsafe fn records<T>(self) -> impl Iterator<Item = T> {
+        // SAFETY: the caller vouches that the bounds hold records of this type.
+        (0..self.length() / size_of::<T>())
+            .map(move |index| unsafe { self.start.cast::<T>().add(index).read_unaligned() })
+    }
+}
+
+/// From clang 20.
+#[repr(C)]
+struct Entry {
+    zero: u64,
+    version: u16,
+    kind: u16,
+    flags: u32,
+    address: usize,
+    name: *const c_char,
+    bytes: usize,
+    data: u64,
+    _auxiliary: usize,
+}
+
+/// Up to clang 19.
+#[repr(C)]
+struct OldEntry {
+    address: usize,
+    name: *const c_char,
+    bytes: usize,
+    flags: u32,
+    data: u32,
+}
+
+impl From<OldEntry> for Entry {
+    fn from(old: OldEntry) -> Self {
+        let OldEntry {
+            address,
+            name,
+            bytes,
+            flags,
+            data,
+        } = old;
+        Self {
+            zero: 0,
+            version: 1,
+            kind: OPENMP_KIND,
+            flags,
+            address,
+            name,
+            bytes,
+            data: data.into(),
+            _auxiliary: 0,
+        }
+    }
+}
+
+/// An old `requires` entry starts with zero too, so the version and the length are checked.
+unsafe fn read_entries(table: Bounds) -> Vec<Entry> {
+    // SAFETY: the table holds one layout or the other, and any bytes are valid as either.
+    unsafe {
+        let is_new = table.length().is_multiple_of(size_of::<Entry>())
+            && table
+                .records::<Entry>()
+                .all(|entry| entry.zero == 0 && entry.version == 1);
+        if is_new {
+            table
+                .records::<Entry>()
+                .filter(|entry| entry.kind == OPENMP_KIND)
+                .collect()
+        } else {
+            table.records::<OldEntry>().map(Entry::from).collect()
+        }
+    }
+}
+
+unsafe fn symbol_of(entry: &Entry) -> Option<Symbol> {
+    if entry.flags & (REQUIRES | OBSOLETE) != 0 || entry.address == 0 || entry.name.is_null() {
+        return None;
+    }
+    // SAFETY: an entry's name is a C string.
+    let name: Box<str> = unsafe { CStr::from_ptr(entry.name) }
+        .to_string_lossy()
+        .into();
+    let kind = match entry.flags {
+        flags if flags & VIRTUAL_TABLE != 0 => SymbolKind::VirtualTable,
+        flags if flags & INDIRECT != 0 => SymbolKind::IndirectFunction,
+        _ if entry.bytes == 0 => SymbolKind::Kernel,
+        flags if flags & LINK != 0 || name.ends_with("_decl_tgt_ref_ptr") => SymbolKind::Reference,
+        _ => SymbolKind::Variable,
+    };
+    Some(Symbol {
+        kind,
+        host: entry.address,
+        bytes: entry.bytes,
+        name,
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __tgt_register_lib(descriptor: Option<&Descriptor>) {
+    let Some(descriptor) = descriptor else {
+        return;
+    };
+    // SAFETY: the descriptor and all that it points to stay until it is unregistered.
+    let module = unsafe {
+        let entries = read_entries(descriptor.entries);
+        let images = array(descriptor.images, descriptor.image_count).iter();
+        Module::new(
+            &raw const *descriptor as usize,
+            images
+                .map(|image| array(image.bytes.start, image.bytes.length()))
+                .collect(),
+            entries
+                .iter()
+                .filter_map(|entry| symbol_of(entry))
+                .collect(),
+            entries.iter().any(|entry| {
+                entry.flags & REQUIRES != 0 && entry.data & UNIFIED_SHARED_MEMORY != 0
+            }),
+        )
+    };
+    runtime().register(module);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __tgt_unregister_lib(descriptor: *const Descriptor) {
+    // At exit the module stays in memory, and its destructors and other threads still use it.
+    if !is_exiting()
+        && let Err(error) = runtime().unregister(descriptor as usize)
+    {
+        warn(format_args!("a device destructor failed: {error}"));
+    }
+}
+
+/// The runtime starts when it is used and is never torn down, so there is nothing to count.
+#[unsafe(no_mangle)]
+extern "C" fn __tgt_rtl_init() {}
+
+#[unsafe(no_mangle)]
+extern "C" fn __tgt_rtl_deinit() {}
+
+/// Compilers before clang 19 call this instead of emitting an entry.
+#[unsafe(no_mangle)]
+extern "C" fn __tgt_register_requires(flags: u64) {
+    if flags & UNIFIED_SHARED_MEMORY != 0 {
+        warn(format_args!(
+            "ignoring 'requires unified_shared_memory' from a compiler older than clang 19"
+        ));
+    }
+}

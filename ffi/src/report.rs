@@ -1,0 +1,70 @@
+//! What becomes of failures, and the exports that print.
+
+use std::ffi::c_int;
+use std::fmt::Display;
+use std::io::Write;
+
+use libomptarget_rs::internal::{Result, describe_mappings, set_info_mask};
+use omptarget_plugin_api::settings::warn;
+
+use crate::abi::{FAILURE, SUCCESS};
+use crate::process::runtime;
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+}
+
+/// OpenMP's error termination. There is no falling back to the host after a failure, since the
+/// data may be half way to the device.
+#[cold]
+pub fn fatal(error: impl Display) -> ! {
+    // SAFETY: `stdout` is always open. `abort` would lose what the program has printed.
+    unsafe { libc::fflush(stdout) };
+    let _ = std::io::stderr().write_all(format!("omptarget error: {error}\n").as_bytes());
+    std::process::abort()
+}
+
+/// For routines that can return a failure: the value, or `None` after saying why.
+pub fn or_warn<T>(routine: &str, result: Result<T>) -> Option<T> {
+    result
+        .map_err(|error| warn(format_args!("{routine} failed: {error}")))
+        .ok()
+}
+
+pub fn status(routine: &str, result: Result<()>) -> c_int {
+    or_warn(routine, result).map_or(FAILURE, |()| SUCCESS)
+}
+
+/// Prints through C's `stdout`, to keep its place among the program's own output.
+fn print(text: &str) {
+    // SAFETY: the bytes are valid, and `stdout` is always open.
+    unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout) };
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __tgt_set_info_flag(mask: u32) {
+    let runtime = runtime();
+    set_info_mask(mask);
+    runtime.invalidate_caches();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ompx_dump_mapping_tables() {
+    runtime()
+        .numbered_devices()
+        .for_each(|device| print(&describe_mappings(device)));
+}
+
+/// Returns whether there is such a device.
+#[unsafe(no_mangle)]
+extern "C" fn __tgt_print_device_info(number: i64) -> c_int {
+    let Some(device) = crate::devices::by_number(number) else {
+        return 0;
+    };
+    let info = device.info();
+    print(&format!(
+        "{device}: {}\n  uid: {}\n  memory: {} bytes\n  compute units: {}\n  warp size: {}\n",
+        info.name, info.uid, info.memory_bytes, info.compute_units, info.warp_size
+    ));
+    1
+}

@@ -1,0 +1,174 @@
+//! Strided array sections in `target update`.
+//!
+//! The item's `begin` points at one record for each dimension, outermost first, and a last one for
+//! the element. For `int m[4][6]` and `m[1:2][1:2:2]`, as {offset, count, stride}:
+//!
+//! | Compiler | Records | Offsets count |
+//! |---|---|---|
+//! | up to clang 22 | {1,2,24} {1,2,8} {0,1,4} | indices |
+//! | from clang 23 | {24,2,24} {4,2,8} {0,4,1} | bytes |
+
+use libomptarget_rs::internal::{Dimension, Error, Result, Strided, StridedItem};
+use smallvec::SmallVec;
+
+use crate::abi::Ident;
+use crate::items::RawItem;
+use crate::process::{file_holding, runtime};
+
+const MAX_RECORDS: usize = 32;
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Record {
+    offset: usize,
+    count: usize,
+    stride: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Encoding {
+    Indices,
+    Bytes,
+}
+
+/// `None` for an empty section.
+///
+/// # Safety
+/// The item is a compiler's, and non-contiguous.
+pub unsafe fn decode(raw: &RawItem, ident: Option<&Ident>) -> Result<Option<StridedItem>> {
+    if raw.size <= 0 {
+        return Ok(None);
+    }
+    // SAFETY: the records go on until the last, at which `read_records` stops.
+    let read = |index| unsafe { *(raw.begin as *const Record).add(index) };
+    let refuse = |why| {
+        Error::refused(format!(
+            "cannot update the strided section {}: {why}",
+            raw.name.or_unnamed()
+        ))
+    };
+    let records = read_records(raw.size as usize, read)
+        .ok_or_else(|| refuse("the compiler's description of it is not understood"))?;
+    if records.iter().any(|record| record.count == 0) {
+        return Ok(None);
+    }
+    let section = section_of(raw.base, &records, || is_from_clang_23(ident))
+        .ok_or_else(|| refuse("it runs past the end of memory"))?;
+    Ok(Some(StridedItem {
+        section,
+        flags: raw.flags(),
+        name: raw.name,
+    }))
+}
+
+/// `size` should be the number of records. If the innermost count is not a constant, compilers up
+/// to clang 22 pass that dimension's bytes instead, so the last record has to be recognised.
+fn read_records(size: usize, read: impl Fn(usize) -> Record) -> Option<SmallVec<[Record; 8]>> {
+    let mut records = SmallVec::<[Record; 8]>::new();
+    for index in 0..MAX_RECORDS {
+        let record = read(index);
+        let is_last = records.last().is_some_and(|innermost| {
+            let is_element = record.offset == 0 && record.count == 1;
+            let is_bytes = record.offset == 0 && record.stride == 1;
+            size == index + 1 && (is_element || is_bytes)
+                || is_element && innermost.count.checked_mul(record.stride) == Some(size)
+        });
+        records.push(record);
+        if is_last {
+            return Some(records);
+        }
+    }
+    None
+}
+
+fn section_of(
+    base: usize,
+    records: &[Record],
+    is_from_clang_23: impl FnOnce() -> bool,
+) -> Option<Strided> {
+    let (element, dimensions) = records.split_last()?;
+    let (innermost, outer) = dimensions.split_last()?;
+    let element_bytes = element.count.checked_mul(element.stride)?;
+    // With one-byte elements the last records are alike, but the outer offsets are not.
+    let is_ambiguous = element_bytes == 1 && outer.iter().any(|record| record.offset != 0);
+    let encoding = if element.count > 1 || is_ambiguous && is_from_clang_23() {
+        Encoding::Bytes
+    } else {
+        Encoding::Indices
+    };
+
+    // An index counts in the array's own stride. The records give that only for the innermost
+    // dimension; an outer one is taken to have no step of its own.
+    let offset = |record: &Record, unit: usize| {
+        record
+            .offset
+            .wrapping_mul(if encoding == Encoding::Bytes { 1 } else { unit })
+    };
+    let first = (outer.iter()).fold(
+        base.wrapping_add(offset(innermost, element_bytes)),
+        |first, record| first.wrapping_add(offset(record, record.stride)),
+    );
+    let dimensions = dimensions
+        .iter()
+        .rev()
+        .map(|&Record { count, stride, .. }| Dimension {
+            count,
+            destination_stride: stride,
+            source_stride: stride,
+        });
+    Strided::new(first, first, element_bytes, dimensions)
+}
+
+/// Data constructs carry no version, but their location lies in the module that does.
+fn is_from_clang_23(ident: Option<&Ident>) -> bool {
+    let file = |address| file_holding(address).map(|file| file.dli_fbase);
+    let caller = ident.and_then(|ident| file(&raw const *ident as usize));
+    runtime().is_from_clang_23(|module| file(module) == caller)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The offsets of the section's runs, and their length.
+    fn runs(size: usize, records: &[[usize; 3]], is_new: bool) -> (Vec<usize>, usize) {
+        let read = |index: usize| {
+            let [offset, count, stride] = records[index];
+            Record {
+                offset,
+                count,
+                stride,
+            }
+        };
+        let section = section_of(0, &read_records(size, read).unwrap(), || is_new).unwrap();
+        let mut offsets = Vec::new();
+        section.for_each_run(|offset, _| offsets.push(offset));
+        (offsets, section.run_bytes)
+    }
+
+    #[test]
+    fn both_encodings_give_the_same_section() {
+        let expected = (vec![28, 36, 52, 60], 4);
+        assert_eq!(
+            runs(3, &[[1, 2, 24], [1, 2, 8], [0, 1, 4]], false),
+            expected
+        );
+        assert_eq!(
+            runs(3, &[[24, 2, 24], [4, 2, 8], [0, 4, 1]], false),
+            expected
+        );
+    }
+
+    #[test]
+    fn a_byte_count_in_place_of_the_record_count_is_recognised() {
+        let records = [[0, 1, 96], [0, 1, 24], [1, 3, 8], [0, 1, 4]];
+        assert_eq!(runs(12, &records, false), (vec![4, 12, 20], 4));
+    }
+
+    #[test]
+    fn the_compiler_decides_for_single_bytes() {
+        let expected = (vec![7, 9, 13, 15], 1);
+        assert_eq!(runs(3, &[[1, 2, 6], [1, 2, 2], [0, 1, 1]], false), expected);
+        assert_eq!(runs(3, &[[6, 2, 6], [1, 2, 2], [0, 1, 1]], true), expected);
+    }
+}

@@ -1,0 +1,346 @@
+//! The entry step of `target`, `target data` and `target enter data` (OpenMP 5.2, 5.8.3).
+
+use omptarget_plugin_api::{DeviceAddress, Direction};
+
+use super::entry::{Entry, EntryId, Kind, Mapping};
+use super::item::{MapFlags, MapItem};
+use super::placement::NewRange;
+use super::plan::{
+    Blocked, Context, Effects, Hold, Plan, Resolved, Segment, Source, Touch, allow_absent,
+    find_pointee,
+};
+use super::table::{Found, Locked, Table, lies_towards_base};
+use crate::error::{Cause, Variable};
+use crate::memory::{Block, Request};
+use crate::sync::ShardSet;
+
+/// Items that leave work for after the counts have changed.
+const NEEDS_SECOND_PASS: MapFlags = MapFlags::ALWAYS
+    .union(MapFlags::ATTACH)
+    .union(MapFlags::CAPTURE);
+
+impl Plan {
+    /// Maps the items, and plans their copies to the device and their attachments.
+    #[inline]
+    pub fn enter(
+        &mut self,
+        table: &Table,
+        context: &mut impl Context,
+        hold: Hold,
+    ) -> Result<(), Blocked> {
+        let mut all_flags = MapFlags::empty();
+        let mut locked = self.survey(table, |plan, locked| {
+            plan.placement.ranges.clear();
+            plan.placement.mapped_ranges = 0;
+            plan.placement.blocks.clear();
+            for index in 0..plan.items.len() {
+                all_flags |= plan.items[index].flags;
+                let resolved = plan.look_up(locked, context, index)?;
+                plan.resolved.push(resolved);
+            }
+            if all_flags.intersects(MapFlags::ATTACH | MapFlags::CAPTURE) {
+                plan.look_up_pointees(locked, context)?;
+            }
+            Ok(())
+        })?;
+
+        let creates = !self.placement.ranges.is_empty();
+        if creates {
+            self.placement.merge();
+            self.placement.assign(context)?;
+            self.create(&mut locked, context);
+        }
+        self.placement.release_reserve(&mut self.released);
+        self.take_references(&mut locked, hold);
+        if creates || all_flags.intersects(NEEDS_SECOND_PASS) {
+            self.plan_copies_in(&mut locked);
+        }
+        if all_flags.intersects(MapFlags::ATTACH | MapFlags::CAPTURE) {
+            self.attach_pointers(&mut locked, context);
+        }
+        Ok(())
+    }
+
+    /// Finds the item's entry, or notes that it needs a new one.
+    #[inline]
+    fn look_up(
+        &mut self,
+        locked: &mut Locked<'_>,
+        context: &impl Context,
+        index: usize,
+    ) -> Result<Resolved, Blocked> {
+        let item = &self.items[index];
+        let found = if item.has(MapFlags::LITERAL) {
+            None
+        } else if item.has(MapFlags::ATTACH | MapFlags::CAPTURE) {
+            locked.find_byte(item.begin)?
+        } else if item.bytes == 0 {
+            let found = if item.has(MapFlags::PRIVATE) {
+                None
+            } else {
+                find_pointee(locked, item.begin)?
+            };
+            if found.is_none() {
+                allow_absent(item, context.policy())?;
+            }
+            found
+        } else {
+            self.look_up_range(locked, context, index)?
+        };
+        match found {
+            Some(id) => self.touch(locked, context, id),
+            None => Ok(Resolved::UNMAPPED),
+        }
+    }
+
+    #[inline]
+    fn look_up_range(
+        &mut self,
+        locked: &mut Locked<'_>,
+        context: &impl Context,
+        index: usize,
+    ) -> Result<Option<EntryId>, Blocked> {
+        let item = &self.items[index];
+        if !item.is_possible() {
+            return Err(Cause::ImpossibleSize(item.variable()).into());
+        }
+        if !item.has(MapFlags::PRIVATE) {
+            match locked.find(item.begin, item.end())? {
+                Found::Inside(id) => return Ok(Some(id)),
+                Found::Overlapping(id) => return partly_mapped(locked, context, item, id),
+                Found::Nothing => allow_absent(item, context.policy())?,
+            }
+        }
+        if item.begin == 0 && item.has(MapFlags::TO | MapFlags::FROM) {
+            return Err(Cause::NullSection(item.variable()).into());
+        }
+        if !item.has(MapFlags::LOOKUP) {
+            self.placement.add(index, item);
+        }
+        Ok(None)
+    }
+
+    /// Makes an entry for each new range, and resolves the items that lie in one.
+    fn create(&mut self, locked: &mut Locked<'_>, context: &impl Context) {
+        let (mapped, private) = self
+            .placement
+            .ranges
+            .split_at_mut(self.placement.mapped_ranges);
+        for range in mapped {
+            let is_pointer = range.flags.contains(MapFlags::POINTER);
+            let kind = if is_pointer {
+                Kind::Pointer
+            } else {
+                Kind::Counted
+            };
+            let name = self.items[range.item as usize].name;
+            let mut entry = Entry::new(range.begin, range.end, range.device, kind, name);
+            range.touch = self.touched.len() as u32;
+            entry.touch = range.touch;
+            entry.base = range.base;
+            entry.pending = Some(context.ticket());
+            let id = match range
+                .block
+                .map(|index| &mut self.placement.blocks[index as usize])
+            {
+                Some(new) if new.owner.is_none() => {
+                    entry.block = new.block.take().expect("assigned");
+                    *new.owner.insert(locked.insert(entry, None))
+                }
+                new => locked.insert(entry, new.and_then(|new| new.owner)),
+            };
+            self.shards |= ShardSet::of(id.home());
+            let effects = Effects::CREATED;
+            self.touched.push(Touch { id, effects });
+            self.resolved[range.item as usize] = resolved_to(range, range.touch);
+            self.uses_ticket = true;
+        }
+        for range in private {
+            self.resolved[range.item as usize] = resolved_to(range, Resolved::NO_ENTRY);
+        }
+        for index in 0..self.items.len() {
+            let (item, old) = (&self.items[index], self.resolved[index]);
+            if item.has(MapFlags::LITERAL | MapFlags::PRIVATE) {
+                continue;
+            }
+            if old.touch == Resolved::NO_ENTRY || item.bytes == 0 {
+                self.resolved[index] = self.prefer_new_range(locked, item.begin, item.bytes, old);
+            }
+        }
+    }
+
+    /// What `old`, the match from before this construct's ranges existed, becomes with them.
+    pub(super) fn prefer_new_range(
+        &self,
+        locked: &Locked<'_>,
+        begin: usize,
+        bytes: usize,
+        old: Resolved,
+    ) -> Resolved {
+        let ranges = &self.placement.ranges[..self.placement.mapped_ranges];
+        let next = self.placement.first_ending_after(begin);
+        let overlaps = |range: &&NewRange| range.begin < begin.saturating_add(bytes.max(1));
+        let by_base = || {
+            let old_entry = self
+                .touched
+                .get(old.touch as usize)
+                .map(|t| locked.entry(t.id));
+            let is_settled =
+                bytes != 0 || old_entry.is_some_and(|e| (e.begin..e.end).contains(&begin));
+            let neighbours = &ranges[next.saturating_sub(1)..ranges.len().min(next + 1)];
+            let matches = |range: &&NewRange| lies_towards_base(begin, range.begin, range.base);
+            neighbours.iter().rfind(matches).filter(|_| !is_settled)
+        };
+        let range = ranges.get(next).filter(overlaps).or_else(by_base);
+        range.map_or(old, |range| resolved_to(range, range.touch))
+    }
+
+    #[inline]
+    fn take_references(&mut self, locked: &mut Locked<'_>, hold: Hold) {
+        for (item, resolved) in self.items.iter().zip(&self.resolved) {
+            if let Some(touch) = self.touched.get_mut(resolved.touch as usize) {
+                touch.effects |= counts_of(item, || locked.entry(touch.id).kind);
+            }
+        }
+        let pins = hold == Hold::Region;
+        for touch in &mut self.touched {
+            let entry = locked.entry_mut(touch.id);
+            let raise =
+                |count: u32, which| count.saturating_add(touch.effects.contains(which).into());
+            entry.dynamic_count = raise(entry.dynamic_count, Effects::DYNAMIC);
+            entry.hold_count = raise(entry.hold_count, Effects::HOLD);
+            entry.pins += u32::from(pins);
+            touch.effects.set(Effects::PINNED, pins);
+        }
+        self.has_pins = pins && !self.touched.is_empty();
+    }
+
+    fn plan_copies_in(&mut self, locked: &mut Locked<'_>) {
+        for index in 0..self.items.len() {
+            let (item, touch) = (&self.items[index], self.resolved[index].touch);
+            if !item.has(MapFlags::TO) || !item.is_mapped() || touch == Resolved::NO_ENTRY {
+                continue;
+            }
+            if !self.touched[touch as usize]
+                .effects
+                .contains(Effects::CREATED)
+            {
+                if !item.has(MapFlags::ALWAYS) {
+                    continue;
+                }
+                self.pin(locked, touch);
+            }
+            self.copy(locked, index, Direction::ToDevice);
+        }
+        for range in &self.placement.ranges[self.placement.mapped_ranges..] {
+            let item = &self.items[range.item as usize];
+            if item.has(MapFlags::TO) {
+                self.segments.push(Segment {
+                    device: range.device,
+                    bytes: item.bytes,
+                    source: Source::Host(item.begin),
+                    block: self.block_of_private(locked, range),
+                    block_is_new: true,
+                    name: item.name,
+                });
+            }
+        }
+    }
+
+    /// The identity that the segments of mapped items in the same block have.
+    pub(super) fn block_of_private(&self, locked: &Locked<'_>, range: &NewRange) -> DeviceAddress {
+        let new = &self.placement.blocks[range.block.expect("private items have storage") as usize];
+        match new.owner {
+            Some(owner) => locked.entry(owner).device,
+            None => new.block.expect("assigned").address,
+        }
+    }
+
+    /// After [`Blocked::NeedsMemory`]: gets the missing blocks from `allocate`, which is told an
+    /// item that needs each. If it fails, all blocks end up in `released`.
+    pub fn provide_blocks<E>(
+        &mut self,
+        mut allocate: impl FnMut(Request, &MapItem) -> Result<Block, E>,
+    ) -> Result<(), E> {
+        self.placement.release_reserve(&mut self.released);
+        let mut missing = self
+            .placement
+            .blocks
+            .iter_mut()
+            .filter(|new| new.block.is_none());
+        let result = missing.try_for_each(|new| {
+            new.block = Some(allocate(new.request, &self.items[new.item as usize])?);
+            Ok(())
+        });
+        self.placement.keep_for_retry();
+        if result.is_err() {
+            self.placement.release_reserve(&mut self.released);
+        }
+        result
+    }
+
+    /// The storage that the latest entry step created, private copies included.
+    pub fn created(&self) -> impl Iterator<Item = Mapping> {
+        let with_storage = self
+            .placement
+            .ranges
+            .iter()
+            .filter(|range| range.block.is_some());
+        with_storage.map(|range| self.describe(range))
+    }
+
+    pub(super) fn describe(&self, range: &NewRange) -> Mapping {
+        Mapping {
+            host: range.begin,
+            device: range.device,
+            bytes: range.end - range.begin,
+            name: self.items[range.item as usize].name,
+            dynamic_count: Some(1),
+            hold_count: 0,
+        }
+    }
+}
+
+#[inline]
+fn resolved_to(range: &NewRange, touch: u32) -> Resolved {
+    let offset = range.device.0.wrapping_sub(range.begin);
+    Resolved { touch, offset }
+}
+
+/// Which count of its entry an item changes.
+#[inline]
+pub(super) fn counts_of(item: &MapItem, kind: impl FnOnce() -> Kind) -> Effects {
+    let uncounted = MapFlags::LOOKUP | MapFlags::ATTACH | MapFlags::CAPTURE;
+    if item.has(uncounted) || item.has(MapFlags::POINTER) && kind() != Kind::Pointer {
+        Effects::empty()
+    } else if item.has(MapFlags::HOLD) {
+        Effects::HOLD
+    } else {
+        Effects::DYNAMIC
+    }
+}
+
+#[cold]
+fn partly_mapped(
+    locked: &Locked<'_>,
+    context: &impl Context,
+    item: &MapItem,
+    id: EntryId,
+) -> Result<Option<EntryId>, Blocked> {
+    let entry = locked.entry(id);
+    // The other mapping may be on its way out, and then there is no conflict.
+    if let Some(ticket) = entry.pending.filter(|&ticket| !context.is_finished(ticket)) {
+        return Err(Blocked::Waiting(ticket));
+    }
+    if item.has(MapFlags::IMPLICIT | MapFlags::LOOKUP) {
+        return Ok(Some(id));
+    }
+    if entry.is_shared() && context.policy().shares_memory {
+        return Ok(None);
+    }
+    Err(Cause::PartlyMapped {
+        item: item.variable(),
+        mapped: Variable::new(entry.name, entry.begin, entry.end - entry.begin),
+    }
+    .into())
+}

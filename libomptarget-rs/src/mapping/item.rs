@@ -1,0 +1,82 @@
+//! A construct's list items, in one form for every compiler.
+
+use crate::error::Variable;
+use crate::source::Name;
+
+bitflags::bitflags! {
+    /// The bits that clang also has keep its values, so that decoding them is one mask.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct MapFlags: u32 {
+        const TO = 0x1;
+        const FROM = 0x2;
+        /// Copy, or attach, whatever the reference count.
+        const ALWAYS = 0x4;
+        const DELETE = 0x8;
+        /// Its translated base is the kernel's next argument.
+        const ARGUMENT = 0x20;
+        /// Storage for one launch, outside the table.
+        const PRIVATE = 0x80;
+        /// `base` is a value, not an address.
+        const LITERAL = 0x100;
+        /// Added by the compiler, so it may be mapped in part only.
+        const IMPLICIT = 0x200;
+        /// Gets its own storage even where the device shares the host's memory.
+        const CLOSE = 0x400;
+        const PRESENT = 0x1000;
+        /// `ompx_hold`: counted apart, out of reach of `exit data`.
+        const HOLD = 0x2000;
+        /// Not a mapping: the pointer at `begin` is to point at the device's copy of `pointee`.
+        const ATTACH = 0x4000;
+        /// Only translated. It allocates nothing and changes no count.
+        const LOOKUP = 0x1_0000;
+        /// A pointer that is mapped only so that it can be attached. It counts only towards a
+        /// mapping that was made for the same reason.
+        const POINTER = 0x2_0000;
+        /// Like `ATTACH`, for a reference or pointer inside a lambda object.
+        const CAPTURE = 0x4_0000;
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct MapItem {
+    pub begin: usize,
+    /// Zero looks up whatever mapping holds `begin`.
+    pub bytes: usize,
+    /// The address that device code indexes from: `p` for `p[2:4]`, `&s` for `s.b`.
+    pub base: usize,
+    /// For `ATTACH` and `CAPTURE`: the first mapped byte of what the pointer, whose value is
+    /// `base`, points at.
+    pub pointee: usize,
+    pub flags: MapFlags,
+    pub name: Name,
+}
+
+impl MapItem {
+    #[inline]
+    pub(crate) fn has(&self, flags: MapFlags) -> bool {
+        self.flags.intersects(flags)
+    }
+
+    /// Whether it stands for a range of the table, rather than a value, a copy or a pointer.
+    #[inline]
+    pub(crate) fn is_mapped(&self) -> bool {
+        !self.has(MapFlags::LITERAL | MapFlags::PRIVATE | MapFlags::ATTACH | MapFlags::CAPTURE)
+    }
+
+    /// Callers have checked [`is_possible`](Self::is_possible).
+    #[inline]
+    pub(crate) fn end(&self) -> usize {
+        self.begin.wrapping_add(self.bytes)
+    }
+
+    /// No program has memory in the upper half of the address space.
+    #[inline]
+    pub(crate) fn is_possible(&self) -> bool {
+        (self.begin | self.bytes | self.end()) as isize >= 0
+    }
+
+    #[cold]
+    pub(crate) fn variable(&self) -> Variable {
+        Variable::new(self.name, self.begin, self.bytes)
+    }
+}

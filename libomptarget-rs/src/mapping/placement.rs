@@ -1,0 +1,213 @@
+//! Lays out a construct's new storage: which ranges, how aligned, in which blocks.
+
+use std::collections::VecDeque;
+use std::mem;
+
+use omptarget_plugin_api::DeviceAddress;
+
+use super::entry::EntryId;
+use super::item::{MapFlags, MapItem};
+use super::plan::{Blocked, Context, Policy};
+use crate::memory::{Block, Request};
+
+/// Larger items get a block each: a long-lived one then holds no neighbour's memory.
+const LARGEST_PACKED_ITEM: usize = 16 << 10;
+const LARGEST_PACK: usize = 1 << 20;
+
+/// What `malloc` guarantees.
+const MIN_ALIGNMENT: usize = 16;
+/// GPUs move arrays fastest when they start at a multiple of this.
+const ARRAY_ALIGNMENT: usize = 256;
+const SMALLEST_ARRAY: usize = 4096;
+const PAGE: usize = 4096;
+/// Beyond a page, an aligned address is taken for chance unless the size is a multiple too.
+const MAX_ALIGNMENT: usize = 2 << 20;
+
+/// A range that gets storage: the union of overlapping absent items, or one private item.
+#[derive(Clone, Copy)]
+pub struct NewRange {
+    pub begin: usize,
+    pub end: usize,
+    pub base: usize,
+    /// The item that names it.
+    pub item: u32,
+    /// `PRIVATE`, `CLOSE` and `POINTER`, as far as they hold for the range.
+    pub flags: MapFlags,
+    /// Its place in `Placement::blocks`; none if it shares the host's storage.
+    pub block: Option<u32>,
+    pub offset: usize,
+    pub device: DeviceAddress,
+    pub touch: u32,
+}
+
+pub struct NewBlock {
+    pub request: Request,
+    pub block: Option<Block>,
+    /// The first item in it, for messages.
+    pub item: u32,
+    /// The entry that frees it. Without one it holds only private items, and the plan frees it.
+    pub owner: Option<EntryId>,
+}
+
+#[derive(Default)]
+pub struct Placement {
+    /// After [`merge`](Self::merge): the mapped ranges, disjoint and ascending, then private ones.
+    pub ranges: Vec<NewRange>,
+    pub mapped_ranges: usize,
+    pub blocks: Vec<NewBlock>,
+    /// The blocks of an attempt that had to be repeated, in order.
+    pub reserve: VecDeque<(Request, Block)>,
+}
+
+impl Placement {
+    #[inline]
+    pub fn add(&mut self, index: usize, item: &MapItem) {
+        self.ranges.push(NewRange {
+            begin: item.begin,
+            end: item.end(),
+            base: item.base,
+            item: index as u32,
+            flags: item.flags & (MapFlags::PRIVATE | MapFlags::CLOSE | MapFlags::POINTER),
+            block: None,
+            offset: 0,
+            device: DeviceAddress(item.begin),
+            touch: 0,
+        });
+    }
+
+    /// Items that overlap are aliases or members of one object, and have to share storage.
+    pub fn merge(&mut self) {
+        let is_private = |range: &NewRange| range.flags.contains(MapFlags::PRIVATE);
+        let order = |range: &NewRange| {
+            (
+                usize::from(is_private(range)) << 63 | range.begin,
+                !range.end,
+            )
+        };
+        self.ranges.sort_unstable_by_key(order);
+        self.ranges.dedup_by(|next, kept| {
+            let overlaps = next.begin < kept.end && !is_private(next);
+            if overlaps {
+                kept.end = kept.end.max(next.end);
+                kept.base = kept.base.min(next.base);
+                let pointer = kept.flags & next.flags & MapFlags::POINTER;
+                kept.flags = (kept.flags | next.flags) & MapFlags::CLOSE | pointer;
+            }
+            overlaps
+        });
+        self.mapped_ranges = self.ranges.partition_point(|range| !is_private(range));
+    }
+
+    /// The place of the first mapped range that ends after `address`, which may be past the last.
+    #[inline]
+    pub fn first_ending_after(&self, address: usize) -> usize {
+        self.ranges[..self.mapped_ranges].partition_point(|range| range.end <= address)
+    }
+
+    /// Gives every range a device address, if the memory is at hand.
+    pub fn assign(&mut self, context: &mut impl Context) -> Result<(), Blocked> {
+        self.lay_out(context.policy());
+        let mut complete = true;
+        for new in &mut self.blocks {
+            let reserved = self
+                .reserve
+                .pop_front_if(|(request, _)| *request == new.request);
+            new.block = reserved
+                .map(|(_, block)| block)
+                .or_else(|| context.take_cached(new.request));
+            complete &= new.block.is_some();
+        }
+        if !complete {
+            return Err(Blocked::NeedsMemory);
+        }
+        for range in &mut self.ranges {
+            if let Some(index) = range.block {
+                let new = &self.blocks[index as usize];
+                let block = new.block.expect("checked above");
+                range.device = block.aligned_start(new.request.alignment) + range.offset;
+            }
+        }
+        Ok(())
+    }
+
+    fn lay_out(&mut self, policy: &Policy) {
+        let mut open_pack: Option<usize> = None;
+        for range in &mut self.ranges {
+            if policy.shares_memory && !range.flags.intersects(MapFlags::CLOSE | MapFlags::PRIVATE)
+            {
+                continue;
+            }
+            let bytes = range.end - range.begin;
+            let (alignment, skew) = alignment_of(range);
+            let packed = policy.packs && bytes <= LARGEST_PACKED_ITEM;
+            let index = open_pack
+                .filter(|&pack| packed && self.blocks[pack].request.bytes < LARGEST_PACK)
+                .unwrap_or_else(|| {
+                    self.blocks.push(NewBlock {
+                        request: Request {
+                            bytes: policy.red_zone,
+                            alignment,
+                        },
+                        block: None,
+                        item: range.item,
+                        owner: None,
+                    });
+                    self.blocks.len() - 1
+                });
+            if packed {
+                open_pack = Some(index);
+            }
+            let request = &mut self.blocks[index].request;
+            range.block = Some(index as u32);
+            range.offset = align_up(request.bytes, alignment) + skew;
+            request.bytes = range.offset + bytes + policy.red_zone;
+            request.alignment = request.alignment.max(alignment);
+        }
+    }
+
+    /// Keeps the blocks that the executor has just completed for the next attempt.
+    pub fn keep_for_retry(&mut self) {
+        let blocks = self
+            .blocks
+            .drain(..)
+            .filter_map(|new| Some((new.request, new.block?)));
+        self.reserve.extend(blocks);
+    }
+
+    /// Hands over the reserved blocks that the construct turned out not to need.
+    #[inline]
+    pub fn release_reserve(&mut self, released: &mut Vec<Block>) {
+        if !self.reserve.is_empty() {
+            released.extend(
+                mem::take(&mut self.reserve)
+                    .into_iter()
+                    .map(|(_, block)| block),
+            );
+        }
+    }
+}
+
+#[inline]
+fn align_up(value: usize, alignment: usize) -> usize {
+    (value + alignment - 1) & !(alignment - 1)
+}
+
+/// The range has to start `.1` bytes after a multiple of `.0`.
+///
+/// The compiler does not say how a type is aligned. It cannot be more than the host address is, of
+/// the range or of the object around it, nor more than the range is long.
+#[inline]
+fn alignment_of(range: &NewRange) -> (usize, usize) {
+    let lowest_bit = |value: usize| 1usize << (value | MAX_ALIGNMENT).trailing_zeros();
+    let bytes = range.end - range.begin;
+    let of_address = lowest_bit(range.begin).max(lowest_bit(range.base));
+    let of_size = (1 << bytes.ilog2()).min(PAGE).max(lowest_bit(bytes));
+    let alignment = of_address.min(of_size.max(MIN_ALIGNMENT));
+    let skew = range.begin & (alignment - 1);
+    let least = if bytes >= SMALLEST_ARRAY {
+        ARRAY_ALIGNMENT
+    } else {
+        MIN_ALIGNMENT
+    };
+    (alignment.max(least), skew)
+}

@@ -1,0 +1,272 @@
+//! A device's disjoint mapped ranges.
+//!
+//! The address space is cut into chunks, and each chunk belongs to one shard, so threads that map
+//! different data take different locks. An entry lives in the shard of its first byte, and is
+//! indexed in every shard that its range meets.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::entry::{Attachment, Entry, EntryId};
+use super::sorted_map::SortedMap;
+use crate::sync::{Held, Restart, SHARDS, ShardSet, Sharded};
+
+const CHUNK_BITS: u32 = 20;
+
+/// Folds in the high bits, since stacks and malloc arenas lie at regular distances.
+#[inline]
+fn shard_of(address: usize) -> usize {
+    let chunk = address >> CHUNK_BITS;
+    (chunk ^ chunk >> 5 ^ chunk >> 10) % SHARDS
+}
+
+/// The shards that the non-empty range meets.
+#[inline]
+pub fn span(begin: usize, end: usize) -> ShardSet {
+    let (first, last) = (begin >> CHUNK_BITS, (end - 1) >> CHUNK_BITS);
+    if first == last {
+        return ShardSet::of(shard_of(begin));
+    }
+    // That many chunks include an aligned run that goes through every shard.
+    (first..=last.min(first + 2 * SHARDS)).fold(ShardSet::NONE, |set, chunk| {
+        set | ShardSet::of(shard_of(chunk << CHUNK_BITS))
+    })
+}
+
+#[derive(Default)]
+struct Shard {
+    index: SortedMap<EntryId>,
+    entries: Vec<Entry>,
+    vacant: Vec<EntryId>,
+    /// Those inside this shard's own entries, by the host address of the pointer.
+    attachments: SortedMap<Attachment>,
+}
+
+#[derive(Default)]
+pub struct Table {
+    shards: Sharded<Shard>,
+    /// The shards that have ever held an entry whose base lies outside its range.
+    extended: AtomicU32,
+}
+
+#[derive(Clone, Copy)]
+pub enum Found {
+    Inside(EntryId),
+    Overlapping(EntryId),
+    Nothing,
+}
+
+/// The table, with some of its shards locked.
+pub struct Locked<'a> {
+    shards: Held<'a, Shard>,
+    extended: &'a AtomicU32,
+}
+
+impl Table {
+    #[inline]
+    pub(super) fn lock(&self, shards: ShardSet) -> Locked<'_> {
+        Locked {
+            shards: self.shards.lock(shards),
+            extended: &self.extended,
+        }
+    }
+
+    /// Keeps every other thread out until the result is dropped.
+    pub fn freeze(&self) -> impl Sized + '_ {
+        self.lock(ShardSet::ALL)
+    }
+}
+
+impl Locked<'_> {
+    #[inline]
+    pub fn need(&mut self, shards: ShardSet) -> Result<(), Restart> {
+        self.shards.need(shards)
+    }
+
+    #[inline]
+    pub fn entry(&self, id: EntryId) -> &Entry {
+        &self.shards[id.home()].entries[id.slot()]
+    }
+
+    #[inline]
+    pub fn entry_mut(&mut self, id: EntryId) -> &mut Entry {
+        &mut self.shards[id.home()].entries[id.slot()]
+    }
+
+    /// Looks up a non-empty range. What it finds is locked; if that is nothing, the range is.
+    #[inline]
+    pub fn find(&mut self, begin: usize, end: usize) -> Result<Found, Restart> {
+        let shard = shard_of(begin);
+        self.need(ShardSet::of(shard))?;
+        let index = &self.shards[shard].index;
+        let gap = index.search(begin);
+        if let Some((_, id)) = index.before(gap) {
+            self.need(ShardSet::of(id.home()))?;
+            match self.entry(id).end {
+                mapped_end if end <= mapped_end => return Ok(Found::Inside(id)),
+                mapped_end if begin < mapped_end => return Ok(Found::Overlapping(id)),
+                _ => {}
+            }
+        }
+        if begin >> CHUNK_BITS != (end - 1) >> CHUNK_BITS {
+            return self.find_first_after(begin, end);
+        }
+        Ok(match self.shards[shard].index.after(gap) {
+            Some((next, id)) if next < end => Found::Overlapping(id),
+            _ => Found::Nothing,
+        })
+    }
+
+    #[inline(never)]
+    fn find_first_after(&mut self, begin: usize, end: usize) -> Result<Found, Restart> {
+        let shards = span(begin, end);
+        self.need(shards)?;
+        let first = (shards.iter().map(|shard| &self.shards[shard].index))
+            .filter_map(|index| index.after(index.search(begin)))
+            .filter(|&(next, _)| next < end)
+            .min_by_key(|&(next, _)| next);
+        Ok(first.map_or(Found::Nothing, |(_, id)| Found::Overlapping(id)))
+    }
+
+    /// The entry that holds the byte at `address`.
+    #[inline]
+    pub fn find_byte(&mut self, address: usize) -> Result<Option<EntryId>, Restart> {
+        // The last byte of the address space is never mapped, so leaving it out loses nothing.
+        let address = address.min(usize::MAX - 1);
+        Ok(match self.find(address, address + 1)? {
+            Found::Inside(id) => Some(id),
+            _ => None,
+        })
+    }
+
+    /// The nearest entry that does not hold `address`, but has it between its base and its range.
+    #[inline(never)]
+    pub fn find_by_base(&mut self, address: usize) -> Result<Option<EntryId>, Restart> {
+        let shards = ShardSet(self.extended.load(Ordering::Relaxed));
+        self.need(shards)?;
+        let mut nearest: Option<(usize, EntryId)> = None;
+        for shard in shards.iter() {
+            let index = &self.shards[shard].index;
+            let gap = index.search(address);
+            for (begin, id) in [index.before(gap), index.after(gap)].into_iter().flatten() {
+                if id.home() != shard {
+                    continue;
+                }
+                let distance = begin.abs_diff(address);
+                let matches = lies_towards_base(address, begin, self.entry(id).base);
+                if matches && nearest.is_none_or(|(least, _)| distance < least) {
+                    nearest = Some((distance, id));
+                }
+            }
+        }
+        Ok(nearest.map(|(_, id)| id))
+    }
+
+    /// Adds an entry whose range is locked and free. It owns its storage, unless `owner` does.
+    #[inline]
+    pub fn insert(&mut self, mut entry: Entry, owner: Option<EntryId>) -> EntryId {
+        let home = shard_of(entry.begin);
+        entry.shards = span(entry.begin, entry.end);
+        if !(entry.begin..entry.end).contains(&entry.base) {
+            self.note_extended(home);
+        }
+        let Shard {
+            entries, vacant, ..
+        } = &mut self.shards[home];
+        let id = vacant.pop().unwrap_or_else(|| {
+            // Doubling would leave half of a large table unused.
+            if entries.len() == entries.capacity() {
+                entries.reserve_exact(entries.len() / 4 + 8);
+            }
+            entries.push(entry);
+            EntryId::new(home, entries.len() - 1)
+        });
+        entry.owner = owner.unwrap_or(id);
+        entries[id.slot()] = entry;
+        self.entry_mut(entry.owner).tenants += 1;
+        for shard in entry.shards.iter() {
+            self.shards[shard].index.insert(entry.begin, id);
+        }
+        id
+    }
+
+    #[inline]
+    fn note_extended(&self, home: usize) {
+        // Tested first, so that the steady state leaves the cache line shared.
+        if self.extended.load(Ordering::Relaxed) >> home & 1 == 0 {
+            self.extended.fetch_or(1 << home, Ordering::Relaxed);
+        }
+    }
+
+    /// Makes the entry's range absent. Its slot stays taken until [`vacate`](Self::vacate).
+    #[inline]
+    pub fn unmap(&mut self, id: EntryId) {
+        let entry = self.entry_mut(id);
+        let (begin, end) = (entry.begin, entry.end);
+        let shards = std::mem::take(&mut entry.shards);
+        if entry.has_attachments {
+            self.attachments_mut(id).remove_range(begin, end);
+        }
+        for shard in shards.iter() {
+            self.shards[shard].index.remove(begin);
+        }
+    }
+
+    #[inline]
+    pub fn vacate(&mut self, id: EntryId) {
+        self.shards[id.home()].vacant.push(id);
+    }
+
+    /// The map that holds the entry's attachments, among others.
+    pub fn attachments(&self, holder: EntryId) -> &SortedMap<Attachment> {
+        &self.shards[holder.home()].attachments
+    }
+
+    pub fn attachments_mut(&mut self, holder: EntryId) -> &mut SortedMap<Attachment> {
+        &mut self.shards[holder.home()].attachments
+    }
+
+    /// Every mapped entry. All shards are locked.
+    pub fn ids(&self) -> impl Iterator<Item = EntryId> {
+        (0..SHARDS).flat_map(|shard| {
+            let indexed = self.shards[shard].index.iter().map(|(_, id)| id);
+            indexed.filter(move |id| id.home() == shard)
+        })
+    }
+
+    /// Every slot, mapped or not. All shards are locked.
+    pub fn for_each_slot(&mut self, mut visit: impl FnMut(&mut Entry, bool)) {
+        for shard in 0..SHARDS {
+            for entry in &mut self.shards[shard].entries {
+                let in_use = entry.is_indexed() || entry.pins > 0;
+                visit(entry, in_use);
+            }
+        }
+    }
+}
+
+/// For an `address` outside the range that starts at `begin`: whether it is in the extended range.
+#[inline]
+pub fn lies_towards_base(address: usize, begin: usize, base: usize) -> bool {
+    if address < begin {
+        base <= address
+    } else {
+        address <= base
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_span_holds_the_shard_of_each_of_its_chunks() {
+        for first in (0..5000).step_by(37) {
+            for chunks in [1, 2, 31, 33, 64, 65, 66, 300] {
+                let (begin, end) = (first << CHUNK_BITS, (first + chunks) << CHUNK_BITS);
+                let each = (begin..end).step_by(1 << CHUNK_BITS).map(shard_of);
+                let expected = each.fold(ShardSet::NONE, |set, s| set | ShardSet::of(s));
+                assert_eq!(span(begin, end), expected);
+            }
+        }
+    }
+}

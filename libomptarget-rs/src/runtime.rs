@@ -1,0 +1,143 @@
+//! The registered modules and the numbered devices.
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use omptarget_image::Family;
+use omptarget_plugin_api::{self as plugin, client::Plugin};
+
+use crate::device::Device;
+use crate::error::Result;
+use crate::log;
+use crate::module::Module;
+use crate::settings::Settings;
+use crate::sync::{SpinLock, Turnstile};
+
+pub(crate) const MAX_DEVICES: usize = 256;
+
+type OpenPlugin = dyn Fn(Family) -> plugin::Result<Plugin> + Send + Sync;
+
+pub struct Runtime {
+    pub(crate) settings: Settings,
+    pub(crate) modules: SpinLock<Vec<Arc<Module>>>,
+    /// Rises whenever `modules` changes. Whatever is derived from them remembers its value.
+    generation: AtomicU64,
+
+    pub(crate) open_plugin: Box<OpenPlugin>,
+    /// By family.
+    pub(crate) plugins: [OnceLock<plugin::Result<Plugin>>; 3],
+    pub(crate) discovery: Turnstile,
+    pub(crate) discovered_generation: AtomicU64,
+    /// Only ever appended to, with `modules` locked.
+    pub(crate) devices: [OnceLock<&'static Device>; MAX_DEVICES],
+    pub(crate) device_count: AtomicUsize,
+}
+
+impl Runtime {
+    /// Starts nothing: plugins are opened when an image needs them.
+    pub fn new(
+        open_plugin: impl Fn(Family) -> plugin::Result<Plugin> + Send + Sync + 'static,
+    ) -> &'static Self {
+        log::start_from_environment();
+        Box::leak(Box::new(Self {
+            settings: Settings::from_environment(),
+            modules: SpinLock::default(),
+            generation: AtomicU64::new(1),
+            open_plugin: Box::new(open_plugin),
+            plugins: Default::default(),
+            discovery: Turnstile::default(),
+            discovered_generation: AtomicU64::new(1),
+            devices: [const { OnceLock::new() }; MAX_DEVICES],
+            device_count: AtomicUsize::new(0),
+        }))
+    }
+
+    #[inline]
+    pub(crate) fn generation(&self) -> u64 {
+        self.generation.load(Ordering::Acquire)
+    }
+
+    /// Makes every lane look at the modules and the listeners again.
+    pub fn invalidate_caches(&self) {
+        self.generation.fetch_add(1, Ordering::Release);
+    }
+
+    pub fn register(&self, module: Module) {
+        let mut modules = self.modules.lock();
+        modules.push(Arc::new(module));
+        self.invalidate_caches();
+    }
+
+    /// Unloads the module from every device, because its library is going away.
+    pub fn unregister(&self, id: usize) -> Result<()> {
+        let mut modules = self.modules.lock();
+        modules.retain(|module| module.id != id);
+        let loaded: Vec<_> = self
+            .numbered_devices()
+            .filter_map(|device| device.forget(id))
+            .collect();
+        self.invalidate_caches();
+        drop(modules);
+        loaded
+            .iter()
+            .try_for_each(|module| module.run_destructors())
+    }
+
+    /// Whether a module for which `is_wanted(id)` holds was compiled by clang 23 or later.
+    pub fn is_from_clang_23(&self, is_wanted: impl Fn(usize) -> bool) -> bool {
+        let ids: Vec<_> = self.modules.lock().iter().map(|module| module.id).collect();
+        // The caller may ask the dynamic loader, so no lock is held meanwhile.
+        let wanted = ids.into_iter().find(|&id| is_wanted(id));
+        self.modules
+            .lock()
+            .iter()
+            .any(|module| Some(module.id) == wanted && module.is_from_clang_23())
+    }
+
+    /// How many devices the registered modules can use. It never falls.
+    #[inline]
+    pub fn device_count(&'static self) -> usize {
+        if self.discovered_generation.load(Ordering::Acquire) != self.generation() {
+            self.discover();
+        }
+        self.device_count.load(Ordering::Acquire)
+    }
+
+    /// A device below [`device_count`](Self::device_count).
+    #[inline]
+    pub fn device(&self, number: usize) -> Option<&'static Device> {
+        self.devices.get(number)?.get().copied()
+    }
+
+    /// The devices found so far.
+    pub fn numbered_devices(&self) -> impl Iterator<Item = &'static Device> {
+        self.devices
+            .iter()
+            .map_while(|device| device.get().copied())
+    }
+
+    /// Runs the destructors of GPU images, while their driver is still there.
+    pub fn run_destructors(&self) -> Result<()> {
+        self.numbered_devices()
+            .try_for_each(Device::run_destructors)
+    }
+
+    /// Keeps other threads out of all shared state until the result is dropped, so that a
+    /// forked child inherits none of it half changed.
+    pub fn freeze(&'static self) -> impl Sized + 'static {
+        let modules = self.modules.lock();
+        (
+            self.numbered_devices()
+                .map(Device::freeze)
+                .collect::<Vec<_>>(),
+            modules,
+        )
+    }
+
+    /// In a forked child: stops waiting for work of threads that are not there.
+    pub fn forget_other_threads(&self) {
+        self.discovery.reset();
+        self.numbered_devices()
+            .for_each(Device::forget_other_threads);
+    }
+}

@@ -1,0 +1,67 @@
+//! The environment variables that the core reads. `docs/environment.md` describes them.
+
+use omptarget_plugin_api::settings::{number, read, size, switch, warn};
+
+use crate::memory::Limits;
+
+/// The most unused memory that a device keeps by default, if an eighth of it is more.
+const DEFAULT_CACHE_BYTES: u64 = 1 << 30;
+
+pub struct Settings {
+    largest_pooled: Option<usize>,
+    cache_bytes: Option<usize>,
+    pub always_attaches: bool,
+    pub shared_bytes: u32,
+    pub device_debug: u32,
+    pub teams: Option<u32>,
+    pub team_limit: Option<u32>,
+    pub thread_limit: Option<u32>,
+    pub min_threads_for_short_loops: u32,
+    pub reuses_blocks: bool,
+    /// The device whose symbols are listed as they are loaded.
+    pub lists_symbols_of: Option<i32>,
+}
+
+impl Settings {
+    pub fn from_environment() -> Self {
+        let count = |name| {
+            number(name, 0..=i32::MAX as u64)
+                .map(|n| n as u32)
+                .filter(|&n| n > 0)
+        };
+        let shared_bytes = size("LIBOMPTARGET_SHARED_MEMORY_SIZE").unwrap_or(0);
+        if switch("LIBOMPTARGET_RECORD") == Some(true) {
+            warn(format_args!(
+                "ignoring LIBOMPTARGET_RECORD: record and replay is not supported"
+            ));
+        }
+        Self {
+            largest_pooled: size("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD"),
+            cache_bytes: size("OMPTARGET_CACHE_SIZE"),
+            always_attaches: switch("LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS").unwrap_or(false),
+            shared_bytes: shared_bytes.try_into().unwrap_or(u32::MAX),
+            device_debug: number("LIBOMPTARGET_DEVICE_RTL_DEBUG", 0..=u32::MAX.into()).unwrap_or(0)
+                as u32,
+            teams: count("OMP_NUM_TEAMS"),
+            team_limit: count("OMP_TEAM_LIMIT"),
+            thread_limit: count("OMP_TEAMS_THREAD_LIMIT"),
+            min_threads_for_short_loops: count("LIBOMPTARGET_MIN_THREADS_FOR_LOW_TRIP_COUNT")
+                .unwrap_or(32),
+            reuses_blocks: switch("LIBOMPTARGET_REUSE_BLOCKS_FOR_HIGH_TRIP_COUNT").unwrap_or(true),
+            lists_symbols_of: read(
+                "OMPTARGET_DUMP_OFFLOAD_ENTRIES",
+                "a device number",
+                |text| text.parse().ok(),
+            ),
+        }
+    }
+
+    pub fn pool_limits(&self, device_bytes: u64) -> Limits {
+        Limits {
+            largest_pooled: self.largest_pooled.unwrap_or(usize::MAX),
+            cap: self
+                .cache_bytes
+                .unwrap_or((device_bytes / 8).min(DEFAULT_CACHE_BYTES) as usize),
+        }
+    }
+}

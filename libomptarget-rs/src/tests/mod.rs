@@ -1,0 +1,15 @@
+//! Tests of the whole core, on a fake plugin.
+
+pub mod scheduler;
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// Property tests run the same cases every time.
+pub fn seeded(cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}
