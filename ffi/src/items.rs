@@ -160,12 +160,11 @@ impl Decoder<'_> {
 
     /// The value of the pointer at `raw.base`, where it matters.
     unsafe fn pointer_value(&self, raw: &RawItem) -> usize {
-        // SAFETY: the caller vouches that `base` is a pointer's address.
-        if self.is_entry {
-            unsafe { (raw.base as *const usize).read_unaligned() }
-        } else {
-            raw.begin
+        if !self.is_entry {
+            return raw.begin;
         }
+        // SAFETY: the caller vouches that `base` is a pointer's address.
+        unsafe { (raw.base as *const usize).read_unaligned() }
     }
 
     unsafe fn run_mapper(&mut self, raw: RawItem, mapper: Mapper) -> usize {
