@@ -77,7 +77,7 @@ pub fn build(driver: &Command, libdevice: Option<&Path>) -> Result<bool> {
             continue;
         };
 
-        let as_text: Job = job
+        let mut as_text: Job = job
             .iter()
             .map(|word| {
                 if word == "-S" {
@@ -87,15 +87,16 @@ pub fn build(driver: &Command, libdevice: Option<&Path>) -> Result<bool> {
                 }
             })
             .collect();
+        // Line tables make the cubin carry its PTX. On the host side they would break some programs:
+        // flang 22 cannot describe a target region inside a parallel region.
+        as_text.push("-debug-info-kind=line-tables-only".into());
         run(&as_text)?;
-        let mut module = call_libdevice(&fs::read_to_string(text)?);
-        // With more than line numbers, ptxas refuses to optimise and LLVM 22 may crash.
-        for kind in ["LineTablesOnly", "FullDebug"] {
-            module = module.replace(
-                &format!("emissionKind: {kind}"),
-                "emissionKind: DebugDirectivesOnly",
-            );
-        }
+        let module = call_libdevice(&fs::read_to_string(text)?);
+        // With more than bare line numbers, ptxas refuses to optimise and LLVM 22 may crash.
+        let module = module.replace(
+            "emissionKind: LineTablesOnly",
+            "emissionKind: DebugDirectivesOnly",
+        );
         fs::write(text, module)?;
 
         let mut as_bitcode = vec![job[0].clone()];

@@ -41,9 +41,7 @@ pub fn add_gpu_flags(
         "this installation has no device runtime for clang {}: install that compiler, then build and install again",
         compiler.major
     );
-    if compiler.is_flang {
-        flags.add(["-gline-tables-only"]);
-    } else {
+    if !compiler.is_flang {
         // Without LTO every source file would get its own copy of the device runtime's state. Line
         // tables make a cubin carry the PTX that the simulator runs, and put lines in its reports.
         flags.add(["-foffload-lto", "-gline-tables-only"]);

@@ -1,6 +1,6 @@
 // The first program that anyone writes, with every compiler and on both libraries.
-// COMPILERS: 22
-// RUNTIMES: upstream
+// COMPILERS: 22 19
+// RUNTIMES: ours upstream
 // STDOUT: ^y\[999\] = 2997$
 #include <omp.h>
 
