@@ -1,6 +1,7 @@
 # make              build, and stage the install tree in build/prefix
 # make demo         install what is missing, then build and run a solver
 # make test         install what is missing, then run every test
+# make test-slow    run the tests that build the whole project again
 # make programs     run the test programs whose names hold ONLY=text
 # make lint         check formatting and lints
 # make install      copy the tree to PREFIX; make uninstall removes it
@@ -18,12 +19,13 @@ SETUP ?= yes
 BUILD ?= build
 CARGO ?= cargo
 export PREFIX LLVM_PREFIX DESTDIR LIBDIR_SUFFIX OVERWRITE PROFILE PLUGINS VENDOR_MATH LINK_HSA BUILD
+export GPU_TARGETS ONLY
 
 XTASK = $(CARGO) run --quiet --package xtask --example xtask --
 SET_UP = $(if $(filter no,$(SETUP)),:,scripts/setup)
 SOURCES = git ls-files -z --cached --others --exclude-standard
 
-.PHONY: all demo test programs lint install uninstall dist gpu-bundle clean
+.PHONY: all demo test test-slow programs lint install uninstall dist gpu-bundle clean
 .NOTPARALLEL:
 
 all:
@@ -51,6 +53,9 @@ test:
 	@$(XTASK) stage
 	$(CARGO) test --workspace --no-fail-fast
 	$(CARGO) test --package omptarget-conformance --features link-hsa
+
+test-slow: all
+	$(CARGO) test --package omptarget-testkit --test install -- --ignored
 
 programs: all
 	@$(CARGO) test --quiet --package omptarget-testkit --test programs -- $(ONLY)
