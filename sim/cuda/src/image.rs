@@ -2,10 +2,10 @@
 
 use crate::device::Architecture;
 use crate::error::{Code, Error, Result};
-use crate::line_tables;
+use crate::{line_tables, variables};
 use object::elf::{EM_CUDA, FileHeader64};
 use object::read::elf::ElfFile64;
-use object::{LittleEndian as LE, Object, ObjectSection};
+use object::{LittleEndian as LE, Object, ObjectSection, SectionKind};
 use omptarget_sim_core::memory::host_has;
 use omptarget_sim_ptx::SourceLines;
 use std::ffi::CStr;
@@ -76,6 +76,18 @@ impl Image {
         } else {
             0
         };
+        let architecture = header.e_flags.get(LE) >> shift & 0xff;
+        if cubin
+            .sections()
+            .all(|section| section.kind() != SectionKind::Text)
+        {
+            return Ok(Self {
+                ptx: variables::as_ptx(cubin, architecture)
+                    .ok_or_else(|| damaged("its symbols cannot be read"))?,
+                lines: SourceLines::default(),
+                cubin: Some(architecture),
+            });
+        }
         let texts: Vec<_> = cubin
             .sections()
             .filter(|section| {
@@ -93,7 +105,7 @@ impl Image {
         Ok(Self {
             ptx: String::from_utf8_lossy(text.data().map_err(damaged)?).replace('\0', "\n"),
             lines: line_tables::read(cubin).unwrap_or_default(),
-            cubin: Some(header.e_flags.get(LE) >> shift & 0xff),
+            cubin: Some(architecture),
         })
     }
 

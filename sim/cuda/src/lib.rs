@@ -12,3 +12,4 @@ mod error;
 mod image;
 mod line_tables;
 mod queue;
+mod variables;

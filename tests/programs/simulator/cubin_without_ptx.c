@@ -1,0 +1,8 @@
+// A cubin that carries no PTX cannot be simulated, and the message says what to do.
+// FLAGS: -g0
+// FAILS-WITH: the cubin carries no PTX.*-gline-tables-only
+int main(void) {
+  int value = 0;
+#pragma omp target map(value)
+  value = 1;
+}

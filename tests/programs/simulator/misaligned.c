@@ -1,0 +1,11 @@
+// A GPU faults on a misaligned access, which the host tolerates.
+// FAILS-WITH: misaligned write of 8 bytes
+// STDERR: 4 bytes into 'bytes' \(64 bytes\)
+// STDERR: misaligned.c:9
+int main(int argc, char **argv) {
+  _Alignas(8) char bytes[64];
+#pragma omp target map(bytes)
+  {
+    *(double *)(bytes + 4 * argc) = 1;
+  }
+}
