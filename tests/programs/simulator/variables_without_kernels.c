@@ -2,8 +2,9 @@
 #include "check.h"
 #include <omp.h>
 
+#pragma omp begin declare target
 int table[3] = {1, 2, 3}, zeros[2], *second = &table[1];
-#pragma omp declare target enter(table, zeros, second)
+#pragma omp end declare target
 
 int main(void) {
   table[1] = zeros[1] = 9;
