@@ -3,6 +3,7 @@
 //! `pack DIR` is behind `make gpu-bundle`. It copies this program into the bundle, where `run` calls
 //! `check TARGET`, so a GPU's results are judged by the same code and directives as the simulator's.
 
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
@@ -160,6 +161,10 @@ fn pack(bundle: &Path) {
                 copy_binary(Path::new(path), &bundle.join("lib").join(name));
             }
         }
+    }
+    // Upstream's library opens it by this name, and must not get a second copy.
+    if !bundle.join("lib/libomp.so").exists() {
+        symlink("libomp.so.5", bundle.join("lib/libomp.so")).unwrap();
     }
     // Fortran programs need it.
     let libatomic = run(Command::new("cc").arg("-print-file-name=libatomic.so.1"));
