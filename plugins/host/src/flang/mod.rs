@@ -18,6 +18,9 @@ use omptarget_plugin_api::CallingConvention;
 use crate::call::call;
 use libomp::{Location, libomp};
 
+/// Clauses are often tuned for a GPU, and thousands of host threads would only get in each other's way.
+const ALWAYS_ALLOWED_THREADS: c_int = 256;
+
 /// The team that a thread belongs to.
 #[derive(Clone, Copy)]
 struct Team {
@@ -91,9 +94,12 @@ extern "C" fn team_count() -> c_int {
 }
 
 extern "C" fn thread_limit() -> c_int {
-    TEAM.get()
-        .map_or(c_int::MAX, |team| team.thread_limit)
-        .min((libomp().thread_limit)())
+    let libomp = libomp();
+    let device_limit = (libomp.max_threads)().max(ALWAYS_ALLOWED_THREADS);
+    let team_limit = TEAM
+        .get()
+        .map_or(c_int::MAX, |team| team.thread_limit.min(device_limit));
+    team_limit.min((libomp.thread_limit)())
 }
 
 /// -1 tells the calling thread to run the region. No other thread enters a kernel.
