@@ -92,12 +92,15 @@ pub fn run(tree: &Layout, language: Language, mut arguments: Vec<OsString>) -> R
     if request.wants_openmp() {
         flags.add(["-fopenmp"]);
         if !request.names_target() {
-            let target = match machine::gpu_architectures(tree).join(",") {
-                gpus if gpus.is_empty() => format!("-fopenmp-targets={}", compiler.host_triple),
-                gpus => format!("--offload-arch={gpus}"),
-            };
+            let target = default_target(tree, &compiler, &request);
             flags.add([&target]);
             request.add(target);
+        } else if request.has(&["--offload-arch=native"]) {
+            // The compiler finds the GPUs by itself; this only tells us which vendor's flags to add.
+            request.add(format!(
+                "--offload-arch={}",
+                machine::gpu_architectures(tree).join(",")
+            ));
         }
         vendor::add_gpu_flags(tree, &compiler, &request, &mut flags)?;
         use_our_tree(tree, &compiler, &mut flags);
@@ -129,6 +132,18 @@ pub fn run(tree: &Layout, language: Language, mut arguments: Vec<OsString>) -> R
         }
     }
     Err(process::replace_with(&mut command))
+}
+
+/// The GPUs that the objects being linked were built for, or this machine's, or the host device.
+fn default_target(tree: &Layout, compiler: &Compiler, request: &Request) -> String {
+    let gpus = request
+        .gpus_of_objects()
+        .unwrap_or_else(|| machine::gpu_architectures(tree).join(","));
+    if gpus.is_empty() {
+        format!("-fopenmp-targets={}", compiler.host_triple)
+    } else {
+        format!("--offload-arch={gpus}")
+    }
 }
 
 fn use_our_tree(tree: &Layout, compiler: &Compiler, flags: &mut Flags) {

@@ -1,7 +1,10 @@
 //! What the user's own flags ask for.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
+
+use omptarget_image::find_images;
 
 const TARGET_OPTIONS: [&str; 4] = [
     "--offload-arch=",
@@ -73,6 +76,27 @@ impl Request {
             "c-header",
             "c++-header",
         ])
+    }
+
+    /// The GPU architectures in the objects and archives being linked, if they hold any device code.
+    pub fn gpus_of_objects(&self) -> Option<String> {
+        if !self.links() {
+            return None;
+        }
+        let inputs = self.words.iter().enumerate().filter(|&(index, word)| {
+            let is_output = index > 0 && self.words[index - 1] == "-o";
+            !is_output && (word.ends_with(".o") || word.ends_with(".a"))
+        });
+        let mut architectures = BTreeSet::new();
+        // What cannot be read is for the linker to report.
+        for bytes in inputs.filter_map(|(_, file)| fs::read(file).ok()) {
+            let images = find_images(&bytes).unwrap_or_default();
+            architectures.extend(images.iter().map(|image| image.architecture.to_owned()));
+        }
+        let gpus = architectures
+            .iter()
+            .filter(|name| name.starts_with("sm_") || name.starts_with("gfx"));
+        (!architectures.is_empty()).then(|| gpus.cloned().collect::<Vec<_>>().join(","))
     }
 
     pub fn names_target(&self) -> bool {

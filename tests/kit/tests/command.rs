@@ -215,11 +215,11 @@ fn cc_compiles_and_links_in_steps_without_warnings() {
     fs::copy(fixture("sine.c"), dir.path().join("né à b.c")).unwrap();
     for clang in ["clang-22", "clang-19"] {
         for step in [
-            &["-c", "né à b.c", "-o", "a.o"][..],
+            &["--offload-arch=sm_90", "-c", "né à b.c", "-o", "a.o"][..],
             &["a.o", "-lm", "-o", "a"],
         ] {
             let mut cc = omptarget();
-            cc.args(["cc", "-Werror", "--offload-arch=sm_90"])
+            cc.args(["cc", "-Werror"])
                 .args(step)
                 .env("OMPTARGET_CLANG", clang);
             assert_eq!(execute(cc.current_dir(&dir)).assert_success().stderr, "");

@@ -1,86 +1,27 @@
-//! Installing, packaging and the Makefile's other promises to users.
+//! `make install`, and the ways in which other builds use the tree.
 
-use std::ffi::OsStr;
-use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::Mutex;
-use std::time::Duration;
 
 use omptarget_layout::normalise_triple;
-use omptarget_testkit::{
-    Item, Outcome, Target, build_dir, checkout, clean_command, execute, execute_within, make,
-    tempdir, tree,
-};
+use omptarget_testkit::{Item, tree};
 
-const SOLVED: &str = "within 1e-7 of the exact solution$";
-const BUILD_TIME: Duration = Duration::from_secs(2400);
+use crate::*;
 
-fn heat() -> PathBuf {
-    checkout().join("examples/heat.c")
+/// What plain clang needs in order to build for the simulated GPUs.
+fn vendor_flags() -> [String; 3] {
+    let build = build_dir().display().to_string();
+    [
+        "-gline-tables-only".into(),
+        format!("--cuda-path={build}/cuda"),
+        format!("--rocm-device-lib-path={build}/rocm/lib/amdgcn/bitcode"),
+    ]
 }
 
-/// Runs one `make` at a time, since they share cargo's outputs.
-fn run_make(target: &str, variables: &[(&str, &dyn AsRef<OsStr>)]) -> Outcome {
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock();
-    let mut command = make();
-    command.arg(target).args(
-        variables
-            .iter()
-            .map(|(name, value)| format!("{name}={}", value.as_ref().display())),
-    );
-    execute_within(&mut command, BUILD_TIME)
-}
-
-fn succeed(command: &mut Command) -> String {
-    execute(command).assert_success().stdout.clone()
-}
-
-fn files_under(dir: &Path) -> Vec<String> {
-    succeed(
-        Command::new("find")
-            .arg(dir)
-            .args(["!", "-type", "d", "-printf", "%P\n"]),
-    )
-    .lines()
-    .map(String::from)
-    .collect()
-}
-
-/// Builds and runs the solver with the command that `omptarget` makes, away from the checkout.
-fn solve(omptarget: impl Fn() -> Command, target: &Target) {
-    let dir = tempdir().unwrap();
-    fs::copy(heat(), dir.path().join("heat.c")).unwrap();
-    succeed(
-        omptarget()
-            .args(["cc", "-O2", "heat.c"])
-            .args(target.flags())
-            .current_dir(&dir),
-    );
-    let mut run = clean_command(dir.path().join("a.out"));
-    if let [gpu] = target.gpus()[..] {
-        run = omptarget();
-        run.args(["run", "--sim", gpu, "./a.out"]);
-    }
-    execute(run.arg("8").current_dir(&dir))
+fn solves_on_a_simulated_gpu(prefix: &Path, program: &Path) {
+    let mut run = clean_command(prefix.join("bin/omptarget"));
+    execute(run.args(["run", "--sim", "sm_90"]).arg(program).arg("8"))
         .assert_success()
         .assert_stdout(SOLVED);
-}
-
-/// Asserts that `program` gets its libomptarget from under `prefix`, and solves the problem.
-fn solves_on(prefix: &Path, program: &Path) {
-    let outcome = execute(clean_command(program).arg("8").env("LD_DEBUG", "libs"));
-    outcome.assert_success().assert_stdout(SOLVED);
-    let from_prefix = format!("calling init: {}", prefix.display());
-    assert!(
-        outcome
-            .stderr
-            .lines()
-            .any(|line| line.contains(&from_prefix) && line.contains("libomptarget.so")),
-        "{outcome}"
-    );
 }
 
 #[test]
@@ -144,6 +85,15 @@ fn a_lib64_tree_works_after_it_is_moved() {
         solves_on(&prefix, &program);
     }
 
+    for clang in ["clang-22", "clang-19"] {
+        let mut compile = clean_command(clang);
+        compile
+            .args([&config, "-O2", "-fopenmp", "--offload-arch=sm_90,gfx90a"])
+            .args(vendor_flags());
+        succeed(compile.arg(heat()).arg("-o").arg(&program));
+        solves_on_a_simulated_gpu(&prefix, &program);
+    }
+
     let build = r#"eval "clang-22 -fopenmp-targets=x86_64-pc-linux-gnu \"\$0\" $(pkg-config --cflags --libs omptarget) -o \"\$1\"""#;
     let program = dir.path().join("pkg-config");
     succeed(
@@ -179,13 +129,7 @@ fn a_lib64_tree_works_after_it_is_moved() {
         )));
         succeed(clean_command("cmake").arg("--build").arg(&project));
         if flags.contains("sm_90") {
-            let mut run = clean_command(prefix.join("bin/omptarget"));
-            execute(
-                run.args(["run", "--sim", "sm_90"])
-                    .arg(project.join("heat"))
-                    .arg("8"),
-            )
-            .assert_stdout(SOLVED);
+            solves_on_a_simulated_gpu(&prefix, &project.join("heat"));
         } else {
             solves_on(&prefix, &project.join("heat"));
         }
@@ -259,26 +203,14 @@ fn plain_clang_finds_a_tree_in_its_own_prefix() {
     };
     compile(Target::HOST.flags());
     solves_on(llvm, &program);
-    compile(vec![
-        "--offload-arch=sm_90".into(),
-        "-gline-tables-only".into(),
-        "-foffload-lto".into(),
-        format!("--cuda-path={}/cuda", build_dir().display()),
-    ]);
-    execute(
-        clean_command(llvm.join("bin/omptarget"))
-            .args(["run", "--sim", "sm_90"])
-            .arg(&program)
-            .arg("8"),
-    )
-    .assert_stdout(SOLVED);
-    compile(vec![
-        "--offload-arch=gfx90a".into(),
-        format!(
-            "--rocm-device-lib-path={}/rocm/lib/amdgcn/bitcode",
-            build_dir().display()
-        ),
-    ]);
+    compile(
+        [
+            ["--offload-arch=sm_90,gfx90a".into(), "-foffload-lto".into()].as_slice(),
+            &vendor_flags(),
+        ]
+        .concat(),
+    );
+    solves_on_a_simulated_gpu(llvm, &program);
 }
 
 #[test]
@@ -328,55 +260,6 @@ fn triples_are_spelt_as_the_driver_prints_them() {
 }
 
 #[test]
-fn the_tarball_and_the_deb_work_where_they_are_unpacked() {
-    run_make("dist", &[]).assert_success();
-    let (dist, version) = (build_dir().join("dist"), env!("CARGO_PKG_VERSION"));
-    let dir = tempdir().unwrap();
-    succeed(
-        Command::new("tar")
-            .arg("-xf")
-            .arg(dist.join(format!("libomptarget-rs-{version}-x86_64.tar.gz")))
-            .current_dir(&dir),
-    );
-    let root = dir.path().join("root");
-    succeed(
-        Command::new("dpkg-deb")
-            .arg("-x")
-            .arg(dist.join(format!("libomptarget-rs_{version}_amd64.deb")))
-            .arg(&root),
-    );
-
-    for omptarget in [
-        dir.path()
-            .join(format!("libomptarget-rs-{version}/bin/omptarget")),
-        root.join("usr/bin/omptarget"),
-    ] {
-        solve(|| clean_command(&omptarget), &Target::HOST);
-        solve(|| clean_command(&omptarget), &Target::SM_90);
-    }
-
-    // Debian's LLVM 22, upstream's library included, is installed here: no package may own our paths.
-    let owners = execute(
-        Command::new("dpkg-query")
-            .arg("-S")
-            .args(files_under(&root).iter().map(|file| format!("/{file}"))),
-    );
-    assert!(
-        owners
-            .stdout
-            .lines()
-            .all(|line| line.starts_with("libomptarget-rs:")),
-        "{owners}"
-    );
-    assert!(
-        !files_under(&root)
-            .iter()
-            .any(|file| file.ends_with("ocml.bc")),
-        "AMD's libraries are not ours to ship"
-    );
-}
-
-#[test]
 fn no_library_needs_or_contains_llvm() {
     let tree = tree();
     let files = tree
@@ -402,112 +285,6 @@ fn no_library_needs_or_contains_llvm() {
             binary.display()
         );
     }
-}
-
-#[test]
-fn the_demo_solves_its_problem_on_each_device() {
-    let outcome = run_make("demo", &[]);
-    outcome
-        .assert_success()
-        .assert_stdout(&format!("^256 x 256 plate on device 0 .*{SOLVED}"));
-    if outcome.stdout.contains("device 0 (x86_64-0)") {
-        outcome.assert_stdout(&format!(
-            r"--sim sm_90 .*\n32 x 32 plate on device 0 .*{SOLVED}"
-        ));
-    }
-}
-
-#[test]
-fn the_gpu_bundle_runs_on_the_simulator() {
-    run_make("gpu-bundle", &[("ONLY", &"basics/")]).assert_success();
-    let dir = tempdir().unwrap();
-    let bundle = dir.path().join("the bundle");
-    succeed(
-        Command::new("cp")
-            .arg("-R")
-            .arg(build_dir().join("gpu-bundle"))
-            .arg(&bundle),
-    );
-    let run = |gpu| execute(clean_command(bundle.join("run")).args(["--sim", gpu]));
-
-    let outcome = run("sm_90");
-    outcome
-        .assert_success()
-        .assert_stdout(r"^tests: [1-9]\d* passed, 0 failed");
-    assert_eq!(
-        outcome
-            .stdout
-            .lines()
-            .filter(|line| line.contains("right      right"))
-            .count(),
-        7,
-        "{outcome}"
-    );
-
-    fs::copy("/bin/false", bundle.join("sm_90/basics/saxpy.c")).unwrap();
-    run("sm_90").assert_fails_with("FAILED sm_90/basics/saxpy.c");
-}
-
-#[test]
-fn cargo_install_finds_one_package_with_a_binary() {
-    let metadata = succeed(
-        Command::new(env!("CARGO"))
-            .args(["metadata", "--no-deps", "--format-version=1"])
-            .current_dir(checkout()),
-    );
-    assert_eq!(
-        metadata.matches(r#""kind":["bin"]"#).count(),
-        1,
-        "make other programs examples or benches"
-    );
-}
-
-#[test]
-#[ignore = "builds the whole project again: make test-slow"]
-fn cargo_install_gives_a_command_that_needs_no_checkout() {
-    let dir = tempdir().unwrap();
-    let (repository, root) = (dir.path().join("repository"), dir.path().join("root"));
-    succeed(
-        Command::new("git")
-            .arg("clone")
-            .arg(checkout())
-            .arg(&repository),
-    );
-    // Cargo keeps a checkout of its own in its home, so use a home that can be deleted.
-    let (home, real_home) = (dir.path().join("cargo"), PathBuf::from(env!("CARGO_HOME")));
-    fs::create_dir(&home).unwrap();
-    for shared in ["registry", "config.toml"]
-        .into_iter()
-        .filter(|name| real_home.join(name).exists())
-    {
-        symlink(real_home.join(shared), home.join(shared)).unwrap();
-    }
-    let mut install = clean_command(env!("CARGO"));
-    install
-        .args([
-            "install",
-            "--locked",
-            "--git",
-            &format!("file://{}", repository.display()),
-            "--root",
-        ])
-        .arg(&root);
-    execute_within(
-        install.env("CARGO_HOME", &home).current_dir(&dir),
-        BUILD_TIME,
-    )
-    .assert_success();
-    for gone in [repository, home] {
-        fs::remove_dir_all(gone).unwrap();
-    }
-
-    let omptarget = || {
-        let mut command = clean_command(root.join("bin/omptarget"));
-        command.env("XDG_DATA_HOME", dir.path().join("data"));
-        command
-    };
-    solve(omptarget, &Target::HOST);
-    solve(omptarget, &Target::SM_90);
 }
 
 #[test]
