@@ -256,7 +256,6 @@ exports! {
         copy_bytes(driver, BY_ADDRESS, [target, source], size, Some(stream))
     }
 
-    /// The stream may be of either device, or of a third.
     Health fn cuMemcpyPeerAsync(driver, target: u64, target_context: Handle, source: u64, source_context: Handle, size: u64, stream: Handle) {
         for (address, context) in [(target, target_context), (source, source_context)] {
             let device = driver.context_device(context)?;

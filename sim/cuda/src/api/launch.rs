@@ -29,7 +29,7 @@ impl Driver {
         })?;
         Ok((
             function,
-            &self.module(function.module)?.kernels[function.kernel],
+            &self.modules[&function.module].module.kernels[function.kernel],
         ))
     }
 
@@ -55,7 +55,8 @@ impl Driver {
         team: [u32; 3],
         dynamic_shared: u32,
     ) -> Result<LaunchShape> {
-        let (device, (function, kernel)) = (self.current()?, self.function(handle)?);
+        let (function, kernel) = self.function(handle)?;
+        let device = self.modules[&function.module].device;
         let refuse = |code: Code, reason: String| {
             Err(code.because(format!("kernel {}: {reason}", kernel.name)))
         };
@@ -200,7 +201,7 @@ exports! {
             1 => kernel.shared_size as i32,
             3 => kernel.stack_size as i32,
             4 => device::REGISTERS_PER_THREAD as i32,
-            5 | 6 => driver.devices[driver.current()?].architecture.number as i32,
+            5 | 6 => driver.devices[driver.modules[&function.module].device].architecture.number as i32,
             MAX_DYNAMIC_SHARED_SIZE => function.max_dynamic_shared as i32,
             PREFERRED_SHARED_CARVEOUT => -1,
             2 | 7 | 10..=15 => 0,
@@ -247,17 +248,21 @@ exports! {
         team.set(best.1)
     }
 
+    /// Only the default stream needs a current context: any other brings its own.
     Health fn cuLaunchKernel(driver, handle: Handle, grid_x: u32, grid_y: u32, grid_z: u32, team_x: u32, team_y: u32, team_z: u32,
         dynamic_shared: u32, stream: Handle, pointers: *const *const u8, extra: *const usize) {
-        let stream = driver.current_stream(stream)?;
+        let stream = driver.stream(stream)?;
         let shape = driver.shape(handle, [grid_x, grid_y, grid_z], [team_x, team_y, team_z], dynamic_shared)?;
+        if driver.queues.stream(stream).device != shape.device {
+            return Err(Code::InvalidHandle.because("the function and the stream are of different contexts"));
+        }
         let rng = Rng::new(driver.rng.bits());
         let (function, kernel) = driver.function(handle)?;
         // SAFETY: the caller passes the arguments in one of the two forms.
         let arguments = unsafe { arguments(kernel, pointers, extra) }?;
         let (device, module) = (shape.device, function.module);
         let view = View::new(device, driver.devices[device].state.peers, driver.settings.unified_memory);
-        let launch = Box::new(Launch::new(driver.module(module)?.clone(), function.kernel, shape, arguments, view, rng));
+        let launch = Box::new(Launch::new(driver.modules[&module].module.clone(), function.kernel, shape, arguments, view, rng));
         let state = &mut driver.devices[device].state;
         state.heap_in_use |= launch.kernel().uses_heap;
         state.printf_in_use |= launch.kernel().uses_printf;

@@ -54,7 +54,7 @@ impl Driver {
         result.set(handle)
     }
 
-    pub fn module(&self, handle: Handle) -> Result<&Arc<Module>> {
+    fn module(&self, handle: Handle) -> Result<&Arc<Module>> {
         let found = self.modules.get(&handle).ok_or_else(|| {
             Code::InvalidHandle
                 .because(format!("{handle:#x} is not a module, or has been unloaded"))

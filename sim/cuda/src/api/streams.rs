@@ -11,7 +11,7 @@ const LEGACY_STREAM: Handle = 1;
 const PER_THREAD_STREAM: Handle = 2;
 
 impl Driver {
-    fn stream(&self, handle: Handle) -> Result<Handle> {
+    pub fn stream(&self, handle: Handle) -> Result<Handle> {
         match (handle, self.queues.streams.get(&handle)) {
             (0 | LEGACY_STREAM, _) => Ok(self.devices[self.current()?].default_stream),
             (PER_THREAD_STREAM, _) => {
