@@ -103,7 +103,8 @@ fn list(text: &str) -> Vec<String> {
         .collect()
 }
 
-fn switch(text: &str) -> Option<bool> {
+/// `on`, `off` and their usual synonyms.
+pub fn switch(text: &str) -> Option<bool> {
     match text {
         "1" | "on" | "true" | "yes" => Some(true),
         "0" | "off" | "false" | "no" => Some(false),

@@ -1,0 +1,93 @@
+//! Checked global memory, for the interpreter.
+
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use omptarget_sim_core::memory::{Access, Memory, View, Window};
+
+const RECENT_WINDOWS: usize = 8;
+
+/// It borrows the memory, so nothing is freed while its windows exist.
+pub struct Global<'a> {
+    memory: &'a Memory,
+    view: &'a mut View,
+    /// For reads and for writes, the latest first.
+    recent: [[Window; RECENT_WINDOWS]; 2],
+}
+
+impl<'a> Global<'a> {
+    pub fn new(memory: &'a Memory, view: &'a mut View) -> Self {
+        Self {
+            memory,
+            view,
+            recent: Default::default(),
+        }
+    }
+
+    fn locate(&mut self, address: u64, size: usize, write: bool) -> Option<*mut u8> {
+        let (recent, size) = (&mut self.recent[usize::from(write)], size as u64);
+        if let Some(bytes) = recent.iter().find_map(|window| window.get(address, size)) {
+            return Some(bytes);
+        }
+        recent.rotate_right(1);
+        recent[0] = self
+            .view
+            .window(
+                self.memory,
+                0,
+                Access {
+                    address,
+                    size,
+                    write,
+                },
+            )
+            .ok()?;
+        recent[0].get(address, size)
+    }
+}
+
+/// Host threads may poll or update the same words, so single words are moved atomically.
+impl omptarget_sim_gcn::Memory for Global<'_> {
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Option<()> {
+        let from = self.locate(address, bytes.len(), false)?;
+        // SAFETY: `locate` checked the range, and the atomic accesses are aligned.
+        unsafe {
+            match (bytes.len(), from.addr() % 8) {
+                (4, 0 | 4) => bytes
+                    .copy_from_slice(&AtomicU32::from_ptr(from.cast()).load(Acquire).to_le_bytes()),
+                (8, 0) => bytes
+                    .copy_from_slice(&AtomicU64::from_ptr(from.cast()).load(Acquire).to_le_bytes()),
+                (size, _) => from.copy_to_nonoverlapping(bytes.as_mut_ptr(), size),
+            }
+        }
+        Some(())
+    }
+
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Option<()> {
+        let to = self.locate(address, bytes.len(), true)?;
+        // SAFETY: as in `read`.
+        unsafe {
+            match (bytes.len(), to.addr() % 8) {
+                (4, 0 | 4) => AtomicU32::from_ptr(to.cast())
+                    .store(u32::from_le_bytes(*bytes.first_chunk()?), Release),
+                (8, 0) => AtomicU64::from_ptr(to.cast())
+                    .store(u64::from_le_bytes(*bytes.first_chunk()?), Release),
+                (size, _) => to.copy_from_nonoverlapping(bytes.as_ptr(), size),
+            }
+        }
+        Some(())
+    }
+
+    fn update(&mut self, address: u64, size: usize, change: &dyn Fn(u64) -> u64) -> Option<u64> {
+        let word = self.locate(address, size, true)?;
+        // SAFETY: `locate` checked the range. The address is aligned, and so is what backs it.
+        Some(unsafe {
+            match size {
+                4 => AtomicU32::from_ptr(word.cast())
+                    .update(SeqCst, SeqCst, |old| change(old.into()) as u32)
+                    .into(),
+                _ => AtomicU64::from_ptr(word.cast()).update(SeqCst, SeqCst, change),
+            }
+        })
+    }
+}
