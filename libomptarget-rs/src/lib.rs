@@ -10,6 +10,7 @@ mod discovery;
 mod error;
 mod events;
 mod geometry;
+mod instrumented;
 mod kernel;
 mod lane;
 mod loading;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use omptarget_image::Target;
+use omptarget_image::{Counters, Format, Image, Target};
 use omptarget_plugin_api::client::{self, Stream};
 use omptarget_plugin_api::{
     self as plugin, DeviceAddress, Direction, ErrorKind, Features, Global, MemoryKind, Transfer,
@@ -12,6 +12,7 @@ use omptarget_plugin_api::{
 
 use crate::device::{Device, Open};
 use crate::error::{Cause, Error, Result};
+use crate::instrumented;
 use crate::mapping::Mapping;
 use crate::module::{Module, Symbol, SymbolKind};
 use crate::source::Name;
@@ -32,6 +33,7 @@ pub(crate) struct LoadedImage {
     pub handle: client::Module,
     device: client::Device,
     indirect_calls: Option<Global>,
+    counters: Option<Counters>,
 }
 
 impl Drop for LoadedImage {
@@ -56,7 +58,11 @@ impl LoadedModule {
             return Ok(());
         }
         // SAFETY: the program linked this image, so it is trusted.
-        match unsafe { image.handle.run_destructors() } {
+        let outcome = unsafe { image.handle.run_destructors() };
+        if let Some(counters) = &image.counters {
+            instrumented::write_profile(counters, &image.device, &image.handle);
+        }
+        match outcome {
             Err(error) if error.kind() != ErrorKind::ShutDown => Err(error.into()),
             _ => Ok(()),
         }
@@ -146,12 +152,22 @@ impl Device {
             ));
         }
         let mut load = || {
+            let parse = |bytes| {
+                Image::parse(bytes).map_err(|cause| plugin::Error::other(cause.to_string()))
+            };
+            let compiled;
+            let mut image = parse(bytes)?;
+            if image.format() == Format::Bitcode {
+                compiled = omptarget_jit::compile(bytes, self.info().architecture.as_str())?;
+                image = parse(&compiled)?;
+            }
             // SAFETY: the program linked this image, so it is trusted.
-            let handle = unsafe { open.handle.load(bytes) }?;
+            let handle = unsafe { open.handle.load(image.bytes()) }?;
             let image = LoadedImage {
                 handle,
                 device: open.handle,
                 indirect_calls: None,
+                counters: instrumented::find_counters(&image),
             };
             let mut setup = Setup {
                 image,

@@ -10,6 +10,7 @@ pub const MAGIC: &[u8] = b"BC\xc0\xde";
 
 const MODULE_BLOCK: u64 = 8;
 const ATTRIBUTE_GROUP_BLOCK: u64 = 10;
+const IDENTIFICATION_BLOCK: u64 = 13;
 const STRING_TABLE_BLOCK: u64 = 23;
 const TRIPLE_RECORD: u64 = 2;
 
@@ -42,13 +43,28 @@ pub fn target(bytes: &[u8]) -> Result<Target> {
     })
 }
 
+/// From the first block's first record, which is a string like `LLVM22.1.8`.
+pub fn llvm_major(bytes: &[u8]) -> Option<u32> {
+    let Item::Block(IDENTIFICATION_BLOCK, mut block) = Block::file(bytes).next().ok()? else {
+        return None;
+    };
+    // An abbreviation comes first: a count, the literal code, "array", and "6-bit characters".
+    block.position += block.id_width + 5 + 9 + 4 + 4;
+    let producer = match block.next().ok()? {
+        Item::Record(_, producer) => producer,
+        _ => block.six_bit_string().ok()?,
+    };
+    producer
+        .strip_prefix("LLVM")?
+        .split('.')
+        .next()?
+        .parse()
+        .ok()
+}
+
 /// The module, once the string table that ends a whole file has been seen.
 fn module(bytes: &[u8]) -> Result<Block<'_>> {
-    let mut file = Block {
-        bytes,
-        position: MAGIC.len() as u64 * 8,
-        id_width: 2,
-    };
+    let mut file = Block::file(bytes);
     let mut module = None;
     loop {
         match file.next()? {
@@ -104,6 +120,22 @@ struct Block<'a> {
 }
 
 impl<'a> Block<'a> {
+    fn file(bytes: &'a [u8]) -> Self {
+        Self {
+            bytes,
+            position: MAGIC.len() as u64 * 8,
+            id_width: 2,
+        }
+    }
+
+    fn six_bit_string(&mut self) -> Result<String> {
+        const ALPHABET: &[u8; 64] =
+            b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
+        (0..self.variable(6)?)
+            .map(|_| Ok(char::from(ALPHABET[self.fixed(6)? as usize])))
+            .collect()
+    }
+
     fn next(&mut self) -> Result<Item<'a>> {
         const ENTER_BLOCK: u64 = 1;
         const PLAIN_RECORD: u64 = 3;

@@ -26,6 +26,16 @@ pub struct Symbol<'a> {
     pub entry: &'a Sym64<Le>,
 }
 
+impl Symbol<'_> {
+    pub fn address(&self) -> u64 {
+        self.entry.st_value(Le)
+    }
+
+    pub fn size(&self) -> u64 {
+        self.entry.st_size(Le)
+    }
+}
+
 fn damaged(cause: object::Error) -> ImageError {
     ImageError::damaged("ELF file", cause)
 }
@@ -93,6 +103,13 @@ impl<'a> Elf<'a> {
         found.map_or(&[], |(.., contents)| contents)
     }
 
+    /// Where the named section is loaded, relative to the image, if it has contents.
+    pub fn addresses(&self, name: &str) -> Option<std::ops::Range<u64>> {
+        let (_, section) = self.sections.section_by_name(Le, name.as_bytes())?;
+        let start = section.sh_addr(Le);
+        Some(start..start.checked_add(section.file_range(Le)?.1)?)
+    }
+
     pub fn note(&self, owner: &str, kind: u32) -> Result<Option<&'a [u8]>> {
         for section in self.sections.iter() {
             for note in section
@@ -147,10 +164,10 @@ impl<'a> Elf<'a> {
     }
 
     /// The bytes from a symbol to the end of its section.
-    fn contents_from(&self, symbol: &Symbol<'_>) -> Option<&'a [u8]> {
+    pub fn contents_from(&self, symbol: &Symbol<'_>) -> Option<&'a [u8]> {
         let index = object::SectionIndex(symbol.entry.st_shndx(Le).into());
         let section = self.sections.section(index).ok()?;
-        let offset = symbol.entry.st_value(Le).checked_sub(section.sh_addr(Le))?;
+        let offset = symbol.address().checked_sub(section.sh_addr(Le))?;
         section
             .data(Le, self.bytes)
             .ok()?
@@ -162,7 +179,7 @@ impl<'a> Elf<'a> {
         Ok(symbols
             .map(|symbol| Variable {
                 name: symbol.name,
-                size: symbol.entry.st_size(Le),
+                size: symbol.size(),
             })
             .collect())
     }

@@ -8,6 +8,7 @@
 mod amdgpu;
 mod bitcode;
 mod container;
+mod counters;
 mod cubin;
 mod elf;
 mod error;
@@ -16,6 +17,7 @@ mod ptx;
 mod target;
 
 pub use container::{Embedded, find_images};
+pub use counters::Counters;
 pub use error::ImageError;
 pub use kernel::{Argument, ArgumentKind, ExecutionMode, Kernel, Variable};
 pub use target::{Family, Target};
@@ -116,9 +118,18 @@ impl<'a> Image<'a> {
         }
     }
 
-    /// The major version of the clang or flang that built the image, if it has a `.comment`.
+    /// The major version of the clang or flang that built the image, if it has a `.comment`; for
+    /// bitcode, of the LLVM that wrote it.
     pub fn compiler_major(&self) -> Option<u32> {
-        self.elf()?.compiler_major()
+        match self.contents {
+            Contents::Bitcode => bitcode::llvm_major(self.bytes),
+            _ => self.elf()?.compiler_major(),
+        }
+    }
+
+    /// The profile counters, if the image is an instrumented ELF file.
+    pub fn counters(&self) -> Result<Option<Counters>> {
+        self.elf().map_or(Ok(None), Counters::find)
     }
 
     /// The kernels, sorted by name. Bitcode has none until it is compiled.

@@ -81,24 +81,24 @@ impl Target {
         Some((self.code as u32) << 24 | closeness)
     }
 
-    /// Whether AMDGPU code was built with XNACK on or off, and `None` if it runs either way.
-    pub fn xnack(&self) -> Option<bool> {
+    /// As `--offload-arch` spells it. Only bitcode may have none.
+    pub fn architecture(&self) -> Option<String> {
         match &self.processor {
-            Processor::Amdgpu(id) => id.as_ref()?.xnack,
-            _ => None,
+            Processor::Cuda(sm) => sm.map(|sm| sm.to_string()),
+            Processor::Amdgpu(id) => id.as_ref().map(TargetId::to_string),
+            Processor::Host(name) => Some((*name).into()),
         }
     }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let processor: &dyn fmt::Display = match &self.processor {
-            Processor::Cuda(Some(sm)) => sm,
-            Processor::Cuda(None) => &"nvptx64",
-            Processor::Amdgpu(Some(id)) => id,
-            Processor::Amdgpu(None) => &"amdgcn",
-            Processor::Host(name) => name,
+        let any = if self.family() == Family::Cuda {
+            "nvptx64"
+        } else {
+            "amdgcn"
         };
+        let processor = self.architecture().unwrap_or_else(|| any.into());
         let code = match self.code {
             Code::Machine => "",
             Code::Ptx => " (PTX)",

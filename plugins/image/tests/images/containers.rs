@@ -46,6 +46,8 @@ fn an_object_file_and_its_archive_hold_bitcode_for_each_target() {
                 "x86_64 (bitcode)"
             ]
         );
+        let first = find_images(&file).unwrap()[0].payload;
+        assert_eq!(Image::parse(first).unwrap().compiler_major(), Some(22));
         let labels = ("nvptx64-nvidia-cuda", "sm_90");
         assert!(
             find_images(&file)

@@ -23,6 +23,7 @@ fn read_everything(file: &[u8]) -> Result<(), ImageError> {
         let image = Image::parse(embedded.payload)?;
         image.target().fit("sm_90");
         image.compiler_major();
+        image.counters()?;
         image.kernels()?;
         image.variables()?;
     }
