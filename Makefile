@@ -4,6 +4,7 @@
 # make test-slow    run the tests that build the whole project again
 # make programs     run the test programs whose names hold ONLY=text
 # make lint         check formatting and lints
+# make bench        measure us beside upstream
 # make install      copy the tree to PREFIX; make uninstall removes it
 # make dist         write a tarball and a .deb to build/dist
 # make gpu-bundle   pack tests and benchmarks for a machine with a GPU in build/gpu-bundle
@@ -25,7 +26,7 @@ XTASK = $(CARGO) run --quiet --package xtask --example xtask --
 SET_UP = $(if $(filter no,$(SETUP)),:,scripts/setup)
 SOURCES = git ls-files -z --cached --others --exclude-standard
 
-.PHONY: all demo test test-slow programs lint install uninstall dist gpu-bundle clean
+.PHONY: all bench demo test test-slow programs lint install uninstall dist gpu-bundle clean
 .NOTPARALLEL:
 
 all:
@@ -42,6 +43,11 @@ demo:
 	@$(SET_UP) demo
 	@$(XTASK) stage
 	@scripts/demo
+
+bench:
+	@$(SET_UP) test
+	@$(XTASK) stage
+	@$(CARGO) run --quiet --package omptarget-benches --example compare
 
 gpu-bundle:
 	@$(SET_UP) demo

@@ -213,16 +213,19 @@ impl Decoder<'_> {
             name: raw.name,
         };
 
-        // `[&n]`: (&lambda.n, &n). The variable has an item of its own.
+        // SAFETY: in every encoding, `base` is the pointer's address.
+        let value = unsafe { self.pointer_value(&raw) };
+
+        // `[&n]`: (&lambda.n, &n). For `[this]` the second is the field's address again, so the
+        // field itself is read.
         if item.flags.contains(MapFlags::LITERAL) {
-            self.items.extend(
-                self.is_entry
-                    .then(|| pointer(MapFlags::CAPTURE, POINTER_BYTES, raw.begin)),
-            );
+            let capture = pointer(MapFlags::CAPTURE, POINTER_BYTES, value);
+            self.items.extend(self.is_entry.then_some(MapItem {
+                pointee: value,
+                ..capture
+            }));
             return None;
         }
-        // SAFETY: in both encodings, `base` is the pointer's address.
-        let value = unsafe { self.pointer_value(&raw) };
 
         // `map(s.p[2:4])` from clang 22: (&s.p, &s.p[2], sizeof s.p), after the pointee's item.
         if raw.kind & ATTACH != 0 {

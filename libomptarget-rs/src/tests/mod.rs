@@ -1,5 +1,8 @@
 //! Tests of the whole core, on a fake plugin.
 
+mod fake;
+mod interleavings;
+mod model;
 pub mod scheduler;
 
 use proptest::test_runner::{Config, RngSeed};

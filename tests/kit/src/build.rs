@@ -40,6 +40,23 @@ impl Binary {
     pub fn run(&self) -> Run {
         Run::new(self)
     }
+
+    /// The driver calls that one more repetition costs, apart from getting and setting the context,
+    /// for a program that takes a scenario and a number of repetitions.
+    pub fn steady_state_calls(&self, scenario: &str, adjust: fn(Run) -> Run) -> f64 {
+        let total = |repetitions| -> u64 {
+            let outcome = adjust(self.run())
+                .args([scenario, repetitions])
+                .count_calls()
+                .finish();
+            let calls = outcome.assert_success().calls.iter();
+            calls
+                .filter(|(name, _)| !name.ends_with("etCurrent"))
+                .map(|(_, count)| count)
+                .sum()
+        };
+        (total("20") - total("10")) as f64 / 10.0
+    }
 }
 
 pub(crate) fn is_fortran(source: &Path) -> bool {

@@ -1,0 +1,200 @@
+//! `make bench`: one binary on our library and on upstream's, in turns.
+//!
+//! It prints Markdown tables, redraws `build/overhead.svg`, and fails if a target is missed.
+
+mod chart;
+mod measure;
+
+use std::process::ExitCode;
+
+use omptarget_testkit::{Build, Target, build_dir};
+
+use measure::{Figures, Library, compile, figures, median, start_up};
+
+/// Each figure is the median of this many runs.
+const ROUNDS: usize = 7;
+
+/// The least that upstream's time over ours may be.
+const SCENARIOS: [(&str, f64); 9] = [
+    ("launch_empty", 15.0),
+    ("launch_present", 20.0),
+    ("map_small", 10.0),
+    ("map_small_two_threads", 15.0),
+    ("map_large", 3.0),
+    ("update_crowded", 8.0),
+    ("mapper_deep", 30.0),
+    ("copy_column", 8.0),
+    ("nowait_chain", 1.0),
+];
+const START_UP_RATIO: f64 = 4.0;
+const START_UP_MEGABYTES: f64 = 10.0;
+const TABLE_BYTES: f64 = 200.0;
+const DRIVER_CALLS: [(&str, u64); 5] = [
+    ("present", 2),
+    ("reduce", 4),
+    ("map_small", 4),
+    ("map_medium", 4),
+    ("column", 2),
+];
+
+#[derive(Default)]
+struct Verdicts {
+    missed: usize,
+}
+
+impl Verdicts {
+    fn of(&mut self, holds: bool) -> &'static str {
+        self.missed += usize::from(!holds);
+        if holds { "" } else { " MISSED" }
+    }
+}
+
+fn time(nanoseconds: f64) -> String {
+    let (value, unit) = match nanoseconds {
+        ..1e3 => (nanoseconds, "ns"),
+        ..1e6 => (nanoseconds / 1e3, "µs"),
+        _ => (nanoseconds / 1e6, "ms"),
+    };
+    format!("{value:.*} {unit}", usize::from(value < 10.0))
+}
+
+/// Runs each of `measurements` in turn, round after round, and gives the medians of each.
+fn in_turns<const N: usize>(
+    rounds: usize,
+    measurements: [&dyn Fn() -> Figures; N],
+) -> [Figures; N] {
+    let runs: Vec<_> = (0..rounds)
+        .map(|_| measurements.map(|measure| measure()))
+        .collect();
+    std::array::from_fn(|which| {
+        let of_name = |name: &String| {
+            (
+                name.clone(),
+                median(runs.iter().map(|run| run[which][name])),
+            )
+        };
+        runs[0][which].keys().map(of_name).collect()
+    })
+}
+
+fn overhead(verdicts: &mut Verdicts) -> Vec<chart::Row> {
+    let (program, bare) = (compile("overhead.c", true), compile("bare.c", false));
+    let [bare_work] = in_turns(ROUNDS, [&|| figures(&bare, &[], Library::Ours)]);
+    println!(
+        "| Scenario | Upstream | Ours | The bare work | Ratio | Target |\n|---|--:|--:|--:|--:|--:|"
+    );
+    let mut rows = Vec::new();
+    let mut report =
+        |name: &'static str, upstream: f64, ours: f64, bare: Option<f64>, target: f64| {
+            let (ratio, bare) = (upstream / ours, bare.map_or(String::new(), time));
+            let verdict = verdicts.of(ratio >= target);
+            println!(
+                "| `{name}` | {} | {} | {bare} | {ratio:.1} | {target}{verdict} |",
+                time(upstream),
+                time(ours)
+            );
+            rows.push(chart::Row {
+                name,
+                ratio,
+                target,
+            });
+            ours
+        };
+    let ours = SCENARIOS.map(|(name, target)| {
+        let on = |library| figures(&program, &[name], library);
+        let [upstream, ours] = in_turns(ROUNDS, [&|| on(Library::Upstream), &|| on(Library::Ours)]);
+        report(
+            name,
+            upstream[name],
+            ours[name],
+            bare_work.get(name).copied(),
+            target,
+        )
+    });
+
+    let program = compile("startup.c", true);
+    let on = |library| start_up(&program, &[], library);
+    let [upstream, started, bare] = in_turns(
+        15 * ROUNDS,
+        [&|| on(Library::Upstream), &|| on(Library::Ours), &|| {
+            start_up(&bare, &["start"], Library::Ours)
+        }],
+    );
+    report(
+        "startup",
+        upstream["time"],
+        started["time"],
+        Some(bare["time"]),
+        START_UP_RATIO,
+    );
+    println!(
+        "\nPeak memory of `startup`: upstream {:.0} MB, ours {:.1} MB (target: under {START_UP_MEGABYTES}{}).",
+        upstream["megabytes"],
+        started["megabytes"],
+        verdicts.of(started["megabytes"] < START_UP_MEGABYTES)
+    );
+    let [_, _, one_thread, two_threads, ..] = ours;
+    let gain = one_thread / two_threads;
+    println!(
+        "Two threads get through {gain:.1} times what one does (target: over 1{}).\n",
+        verdicts.of(gain > 1.0)
+    );
+    rows
+}
+
+fn scaling(verdicts: &mut Verdicts) {
+    let program = compile("scaling.c", true);
+    let with = |size| figures(&program, &[size], Library::Ours);
+    let [few, many] = in_turns(ROUNDS, [&|| with("10000"), &|| with("100000")]);
+    println!(
+        "| Ours, with this many mappings or elements | 10,000 | 100,000 | Growth | Target |\n|---|--:|--:|--:|--:|"
+    );
+    for name in ["update", "map", "mapper_element"] {
+        let growth = many[name] / few[name];
+        println!(
+            "| `{name}` | {} | {} | {growth:.2} | 2{} |",
+            time(few[name]),
+            time(many[name]),
+            verdicts.of(growth <= 2.0)
+        );
+    }
+    let bytes = many["table_bytes"];
+    println!(
+        "\nThe table takes {bytes} bytes a mapping (target: {TABLE_BYTES}{}).\n",
+        verdicts.of(bytes <= TABLE_BYTES)
+    );
+}
+
+fn driver_calls(verdicts: &mut Verdicts) {
+    let program = Build::new("benches/programs/driver_calls.c")
+        .target(Target::SM_90)
+        .binary();
+    println!(
+        "| CUDA calls a construct, on the simulator | Upstream | Ours | Target |\n|---|--:|--:|--:|"
+    );
+    for (name, target) in DRIVER_CALLS {
+        let upstream = program.steady_state_calls(name, |run| run.upstream());
+        let ours = program.steady_state_calls(name, |run| run);
+        println!(
+            "| `{name}` | {upstream} | {ours} | {target}{} |",
+            verdicts.of(ours <= target as f64)
+        );
+    }
+}
+
+fn main() -> ExitCode {
+    let mut verdicts = Verdicts::default();
+    let rows = overhead(&mut verdicts);
+    std::fs::write(build_dir().join("overhead.svg"), chart::draw(&rows))
+        .expect("the build directory is writable");
+    scaling(&mut verdicts);
+    driver_calls(&mut verdicts);
+    if verdicts.missed > 0 {
+        eprintln!(
+            "\n{} targets were missed. Is the machine busy?",
+            verdicts.missed
+        );
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}

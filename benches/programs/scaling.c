@@ -1,0 +1,76 @@
+// How costs grow. For SIZE live mappings or mapper elements it prints nanoseconds per operation
+// or element, and the table's bytes per mapping.
+//
+//   scaling SIZE
+#include <malloc.h>
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct { long length; long *data; } Row;
+#pragma omp declare mapper(Row r) map(r, r.data[:r.length])
+
+enum { N = 8, OPERATIONS = 200000 };
+
+static size_t heap_in_use(void) { return mallinfo2().uordblks + mallinfo2().hblkhd; }
+
+static void report(const char *name, double start, long operations) {
+  printf("%s %.1f\n", name, (omp_get_wtime() - start) * 1e9 / operations);
+}
+
+static void among_live_mappings(long size, long *pool) {
+  const size_t heap = heap_in_use();
+  for (long k = 0; k < size; k++) {
+    long *p = pool + k * 2 * N;
+#pragma omp target enter data map(to : p[:N])
+  }
+  printf("table_bytes %zu\n", (heap_in_use() - heap) / size);
+
+  double start = omp_get_wtime();
+  for (long i = 0; i < OPERATIONS; i++) {
+    long *p = pool + i * 7919 % size * 2 * N;
+#pragma omp target update to(p[2 : 4])
+  }
+  report("update", start, OPERATIONS);
+
+  start = omp_get_wtime();
+  for (long i = 0; i < OPERATIONS; i++) {
+    long *between = pool + i * 7919 % size * 2 * N + N;
+#pragma omp target map(between[:N])
+    between[0]++;
+  }
+  report("map", start, OPERATIONS);
+
+  for (long k = 0; k < size; k++) {
+    long *p = pool + k * 2 * N;
+#pragma omp target exit data map(release : p[:N])
+  }
+}
+
+static int through_a_mapper(long size, long *pool) {
+  Row *rows = malloc(size * sizeof *rows);
+  for (long k = 0; k < size; k++)
+    rows[k] = (Row){N, pool + k * 2 * N};
+  const long rounds = OPERATIONS / size + 1;
+  double start = 0;
+  for (long round = 0; round <= rounds; round++) {
+    if (round == 1)
+      start = omp_get_wtime();
+#pragma omp target map(rows[:size])
+    rows[size - 1].data[1]++;
+  }
+  report("mapper_element", start, rounds * size);
+  return rows[size - 1].data[1] != rounds + 1;
+}
+
+int main(int argc, char **argv) {
+  const long size = argc == 2 ? atol(argv[1]) : 0;
+  int on_host = 1;
+#pragma omp target map(from : on_host)
+  on_host = omp_is_initial_device();
+  if (size < 1 || on_host)
+    return 2;
+  long *pool = calloc(size, 2 * N * sizeof *pool);
+  among_live_mappings(size, pool);
+  return through_a_mapper(size, pool);
+}

@@ -1,0 +1,61 @@
+//! How many CUDA calls a construct makes, and what happens when any one of them fails.
+
+use std::time::Duration;
+
+use omptarget_testkit::{Build, Target};
+
+#[test]
+fn steady_state_constructs_make_the_fewest_calls() {
+    let program = Build::new("benches/programs/driver_calls.c")
+        .target(Target::SM_90)
+        .binary();
+    for (scenario, calls) in [
+        ("present", 2),
+        ("reduce", 4),
+        ("map_small", 4),
+        ("map_medium", 4),
+        ("column", 2),
+    ] {
+        assert_eq!(
+            program.steady_state_calls(scenario, |run| run),
+            f64::from(calls),
+            "{scenario}"
+        );
+        program
+            .run()
+            .args([scenario, "3"])
+            .upstream()
+            .finish()
+            .assert_success();
+    }
+}
+
+#[test]
+fn no_failing_call_gives_a_hang_a_crash_or_a_wrong_answer() {
+    let target = Target::new("sm_90,sm_90");
+    let program = Build::new("tests/kit/tests/inputs/many_constructs.c")
+        .target(target)
+        .binary();
+    let calls: u64 = program
+        .run()
+        .count_calls()
+        .finish()
+        .assert_success()
+        .calls
+        .values()
+        .sum();
+    let mut noticed = 0;
+    for call in 1..=calls {
+        let run = program.run().env("OMPTARGET_SIM_FAIL", call.to_string());
+        let outcome = run.time_limit(Duration::from_secs(60)).finish();
+        if !outcome.succeeded() {
+            assert_ne!(outcome.code(), Some(99), "call {call} gave a wrong answer");
+            outcome.assert_fails_with(r"omptarget (error|warning): (?s).*cu[A-Z]\w+");
+            noticed += 1;
+        }
+    }
+    assert!(
+        noticed > calls / 2,
+        "only {noticed} of {calls} failures mattered"
+    );
+}

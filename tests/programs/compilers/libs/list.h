@@ -1,0 +1,6 @@
+#pragma once
+
+typedef struct {
+  int length;
+  int *values;
+} List;
