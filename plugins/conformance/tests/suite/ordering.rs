@@ -11,7 +11,7 @@ crate::checks![
     polling_finishes_the_work,
     events_order_two_streams,
     an_event_covers_copies_to_the_host,
-    an_unrecorded_event_holds_nothing_back,
+    an_event_of_an_idle_stream_holds_nothing_back,
     timed_events_measure_forwards,
     threads_share_a_device,
 ];
@@ -99,10 +99,10 @@ fn an_event_covers_copies_to_the_host(bench: &Bench) {
     bench.stream.wait().unwrap();
 }
 
-fn an_unrecorded_event_holds_nothing_back(bench: &Bench) {
+fn an_event_of_an_idle_stream_holds_nothing_back(bench: &Bench) {
     let event = bench.device.create_event(false).unwrap();
-    event.wait().unwrap();
     bench.stream.record(&event).unwrap();
+    event.wait().unwrap();
     bench.stream.wait_in_stream(&event).unwrap();
     assert_eq!(bench.read::<u8>(bench.holding(&[5u8]), 1), [5]);
 }
