@@ -12,5 +12,6 @@ fn main() {
         println!("cargo::rustc-cdylib-link-arg=-Xlinker");
         println!("cargo::rustc-cdylib-link-arg={argument}");
     }
+    println!("cargo::rustc-check-cfg=cfg(linked)");
     println!("cargo::rerun-if-changed=versions.map");
 }

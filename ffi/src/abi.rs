@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::slice;
 
-use libomptarget_rs::internal::Location;
+use omptarget_core::internal::Location;
 
 pub const SUCCESS: c_int = 0;
 pub const FAILURE: c_int = -1;

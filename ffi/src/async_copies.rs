@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::ptr;
 
-use libomptarget_rs::internal::Result;
+use omptarget_core::internal::Result;
 use smallvec::SmallVec;
 
 use crate::abi::{Dependence, Ident, array};
@@ -83,7 +83,7 @@ unsafe fn submit(
     Ok(())
 }
 
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn omp_target_memcpy_async(
     to: usize,
     from: usize,
@@ -107,7 +107,7 @@ unsafe extern "C" fn omp_target_memcpy_async(
 }
 
 /// With two null pointers, it says how many dimensions it supports.
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn omp_target_memcpy_rect_async(
     to: usize,
     from: usize,
@@ -150,7 +150,7 @@ unsafe extern "C" fn omp_target_memcpy_rect_async(
     })
 }
 
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn omp_target_memset_async(
     address: usize,
     value: c_int,

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use libomptarget_rs::internal::{ConstructKind, EnvironmentArgument, Error, LaunchRequest, Result};
+use omptarget_core::internal::{ConstructKind, EnvironmentArgument, Error, LaunchRequest, Result};
 use omptarget_plugin_api::CallingConvention;
 
 use crate::abi::{FAILURE, FullKernelArgs, Ident, KernelArgs, MapArrays, Mapper, SUCCESS};
@@ -87,7 +87,7 @@ fn unknown_version(version: u32) -> Error {
 }
 
 /// Anything but success makes the caller run the region on the host.
-#[unsafe(no_mangle)]
+#[export]
 pub unsafe extern "C" fn __tgt_target_kernel(
     ident: Option<&Ident>,
     device: i64,
@@ -161,7 +161,7 @@ pub unsafe fn run_data(
 /// The `nowait` forms also take dependences, which libomp has already honoured.
 macro_rules! data_entries {
     ($($name:ident: $kind:ident, nowait = $nowait:literal;)*) => {$(
-        #[unsafe(no_mangle)]
+        #[export]
         unsafe extern "C" fn $name(
             ident: Option<&Ident>,
             device: i64,
@@ -190,7 +190,7 @@ data_entries! {
 }
 
 /// Host code has no dynamic shared memory; device runtimes define their own.
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn llvm_omp_target_dynamic_shared_alloc() -> *mut c_void {
     std::ptr::null_mut()
 }

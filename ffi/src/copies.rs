@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::ptr;
 
-use libomptarget_rs::internal::{self as core, Dimension, Error, Result, Side, Strided};
+use omptarget_core::internal::{self as core, Dimension, Error, Result, Side, Strided};
 use omptarget_plugin_api::DeviceAddress;
 
 use crate::abi::array;
@@ -197,7 +197,7 @@ fn first_element(
     })
 }
 
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn omp_target_memcpy(
     to: usize,
     from: usize,
@@ -219,7 +219,7 @@ unsafe extern "C" fn omp_target_memcpy(
 }
 
 /// With two null pointers, it says how many dimensions it supports.
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn omp_target_memcpy_rect(
     to: usize,
     from: usize,
@@ -258,7 +258,7 @@ unsafe extern "C" fn omp_target_memcpy_rect(
 }
 
 /// Returns its first argument, or null if it fails.
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn omp_target_memset(
     address: usize,
     value: c_int,

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::ptr;
 use std::sync::OnceLock;
 
-use libomptarget_rs::internal::{Device, Error, Location, Result, Side, SpinLock};
+use omptarget_core::internal::{Device, Error, Location, Result, Side, SpinLock};
 use omptarget_plugin_api::settings;
 
 use crate::libomp::libomp;
@@ -121,35 +121,35 @@ fn no_such_device(number: i64) -> String {
 }
 
 /// libomp prefers this name to `omp_get_num_devices`, and finds it in any load order.
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn __tgt_get_num_devices() -> c_int {
     count() as c_int
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn omp_get_num_devices() -> c_int {
     count() as c_int
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn omp_get_initial_device() -> c_int {
     count() as c_int
 }
 
 /// Only host code gets here: the host plugin binds its images to another function.
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn omp_get_device_num() -> c_int {
     count() as c_int
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn __tgt_init_all_rtls() {
     if offload() != Offload::Disabled {
         runtime().discover_all();
     }
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn omp_get_uid_from_device(number: c_int) -> *const c_char {
     static HANDED_OUT: SpinLock<Vec<CString>> = SpinLock::new(Vec::new());
     let uid = match i64::from(number) {
@@ -172,7 +172,7 @@ extern "C" fn omp_get_uid_from_device(number: c_int) -> *const c_char {
     known[place].as_ptr()
 }
 
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn omp_get_device_from_uid(uid: *const c_char) -> c_int {
     // SAFETY: a uid is a C string.
     let found = (!uid.is_null())
@@ -192,7 +192,7 @@ unsafe extern "C" fn omp_get_device_from_uid(uid: *const c_char) -> c_int {
 }
 
 /// The most `dyn_groupprivate` memory that a team can have.
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn omp_get_gprivate_limit(number: c_int, access: c_int) -> usize {
     const CONTENTION_GROUP: c_int = 0;
     match for_routine("omp_get_gprivate_limit", number) {

@@ -6,7 +6,7 @@
 use std::ffi::{c_char, c_void};
 use std::ptr;
 
-use libomptarget_rs::internal::{Construct, ConstructKind, Error, MapFlags, MapItem, Name, Result};
+use omptarget_core::internal::{Construct, ConstructKind, Error, MapFlags, MapItem, Name, Result};
 use smallvec::SmallVec;
 
 use crate::abi::{Ident, MapArrays, Mapper};
@@ -283,13 +283,13 @@ pub unsafe fn return_addresses(construct: &mut Construct, arrays: &MapArrays, re
     }
 }
 
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn __tgt_mapper_num_components(handle: *mut c_void) -> i64 {
     // SAFETY: the handle is the one that `run_mapper` passed.
     unsafe { (*handle.cast::<Decoder<'_>>()).components }
 }
 
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn __tgt_push_mapper_component(
     handle: *mut c_void,
     base: usize,

@@ -5,7 +5,7 @@
 use std::ffi::{c_char, c_int};
 use std::ptr;
 
-use libomptarget_rs::internal::ConstructKind;
+use omptarget_core::internal::ConstructKind;
 
 use crate::abi::{Ident, KernelArgs, MapArrays, Mapper};
 use crate::constructs::{__tgt_target_kernel, run_data};
@@ -48,7 +48,7 @@ unsafe fn run_region(
 
 macro_rules! data_entries {
     ($kind:ident: $($name:ident),*) => {$(
-        #[unsafe(no_mangle)]
+        #[export]
         unsafe extern "C" fn $name(device: i64, count: i32, bases: *mut usize, begins: *const usize, sizes: *const i64, types: *const u64) {
             // SAFETY: the arguments are a compiler's.
             unsafe { run_data(ConstructKind::$kind, false, None, device, count, &unnamed(bases, begins, sizes, types)) }
@@ -63,7 +63,7 @@ data_entries!(Update: __tgt_target_data_update, __tgt_target_data_update_nowait)
 /// Defines a region's entry point and its `_mapper` twin.
 macro_rules! region_entries {
     ($name:ident, $with_mappers:ident, ($($parameter:ident),*) => $geometry:expr) => {
-        #[unsafe(no_mangle)]
+        #[export]
         unsafe extern "C" fn $name(
             device: i64,
             region: usize,
@@ -78,7 +78,7 @@ macro_rules! region_entries {
             unsafe { run_region(None, device, region, count, unnamed(bases, begins, sizes, types), $geometry) }
         }
 
-        #[unsafe(no_mangle)]
+        #[export]
         unsafe extern "C" fn $with_mappers(
             ident: Option<&Ident>,
             device: i64,
@@ -104,7 +104,7 @@ region_entries!(__tgt_target_nowait, __tgt_target_nowait_mapper, () => (NO_TEAMS
 region_entries!(__tgt_target_teams, __tgt_target_teams_mapper, (teams, threads) => (teams, threads));
 region_entries!(__tgt_target_teams_nowait, __tgt_target_teams_nowait_mapper, (teams, threads) => (teams, threads));
 
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn __tgt_target_kernel_nowait(
     ident: Option<&Ident>,
     device: i64,
@@ -118,10 +118,10 @@ unsafe extern "C" fn __tgt_target_kernel_nowait(
 }
 
 /// Only a hint for the next launch's size.
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn __kmpc_push_target_tripcount(_device: i64, _trips: u64) {}
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn __kmpc_push_target_tripcount_mapper(
     _ident: Option<&Ident>,
     _device: i64,

@@ -6,6 +6,9 @@
 
 #![allow(clippy::too_many_arguments, reason = "the signatures are the ABI's")]
 
+#[macro_use]
+extern crate omptarget_export;
+
 mod abi;
 mod async_copies;
 mod constructs;
@@ -16,6 +19,8 @@ mod interop;
 mod items;
 mod legacy;
 mod libomp;
+#[cfg(linked)]
+pub mod linked;
 mod memory;
 mod nowait;
 mod process;

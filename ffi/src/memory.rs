@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use libomptarget_rs::internal::{Device, Error, Result, Side};
+use omptarget_core::internal::{Device, Error, Result, Side};
 use omptarget_plugin_api::{DeviceAddress, Features, MemoryKind};
 
 use crate::copies::{null_pointer, too_large};
@@ -43,12 +43,12 @@ unsafe fn free(routine: &str, address: usize, device: c_int) {
 
 macro_rules! allocators {
     ($($allocate:ident, $free:ident: $kind:ident;)*) => {$(
-        #[unsafe(no_mangle)]
+        #[export]
         extern "C" fn $allocate(bytes: usize, device: c_int) -> usize {
             allocate(stringify!($allocate), MemoryKind::$kind, bytes, device)
         }
 
-        #[unsafe(no_mangle)]
+        #[export]
         unsafe extern "C" fn $free(address: usize, device: c_int) {
             // SAFETY: the routine's contract.
             unsafe { free(stringify!($free), address, device) }
@@ -63,7 +63,7 @@ allocators! {
     llvm_omp_target_alloc_shared, llvm_omp_target_free_shared: Managed;
 }
 
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn llvm_omp_target_lock_mem(host: usize, bytes: usize, device: c_int) -> usize {
     let routine = "llvm_omp_target_lock_mem";
     let pinned = for_routine(routine, device).and_then(|side| match side {
@@ -75,7 +75,7 @@ unsafe extern "C" fn llvm_omp_target_lock_mem(host: usize, bytes: usize, device:
     or_warn(routine, pinned).unwrap_or(0)
 }
 
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn llvm_omp_target_unlock_mem(host: usize, device: c_int) {
     let routine = "llvm_omp_target_unlock_mem";
     let unpinned = for_routine(routine, device).and_then(|side| match side {
@@ -94,12 +94,12 @@ fn mapped_address(routine: &str, host: usize, device: c_int) -> usize {
     or_warn(routine, found).unwrap_or(0)
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn omp_target_is_present(host: usize, device: c_int) -> c_int {
     (mapped_address("omp_target_is_present", host, device) != 0).into()
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn omp_get_mapped_ptr(host: usize, device: c_int) -> usize {
     // OpenMP 5.2, 18.8.11: for a device number that is too large, the answer is null.
     let is_too_large = device > 0 && crate::devices::by_number(i64::from(device) - 1).is_none();
@@ -110,7 +110,7 @@ extern "C" fn omp_get_mapped_ptr(host: usize, device: c_int) -> usize {
     }
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn omp_target_is_accessible(host: usize, bytes: usize, device: c_int) -> c_int {
     let routine = "omp_target_is_accessible";
     let is_accessible = match or_warn(routine, for_routine(routine, device)) {
@@ -132,7 +132,7 @@ fn needs_device(routine: &str, device: c_int) -> Result<&'static Device> {
     }
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn omp_target_associate_ptr(
     host: usize,
     storage: usize,
@@ -155,7 +155,7 @@ extern "C" fn omp_target_associate_ptr(
     status(routine, associate())
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn omp_target_disassociate_ptr(host: usize, device: c_int) -> c_int {
     let routine = "omp_target_disassociate_ptr";
     status(

@@ -8,7 +8,7 @@ use std::num::NonZeroU64;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use libomptarget_rs::internal::{Deferred, Device, Timing};
+use omptarget_core::internal::{Deferred, Device, Timing};
 use omptarget_plugin_api::Features;
 
 use crate::abi::Ident;
@@ -81,7 +81,7 @@ impl TaskSlot {
     }
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn __tgt_target_nowait_query(slot: Option<&mut Option<NonZeroU64>>) {
     let Some(slot) = slot else {
         return;
@@ -96,7 +96,7 @@ extern "C" fn __tgt_target_nowait_query(slot: Option<&mut Option<NonZeroU64>>) {
 
 /// libomp 23 calls this from its wait loops, for the interop objects of `dispatch` constructs.
 /// Ours are synchronised when they are released, so none is ever outstanding.
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn __tgt_target_sync(
     _ident: Option<&Ident>,
     _thread: i32,

@@ -4,16 +4,17 @@
 
 use std::any::Any;
 use std::cell::RefCell;
-use std::ffi::{CStr, OsStr, c_void};
+use std::ffi::c_void;
 use std::mem::{ManuallyDrop, MaybeUninit};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use libomptarget_rs::internal::{Family, Runtime};
+use omptarget_core::internal::{Family, Runtime};
 use omptarget_plugin_api::client::Plugin;
 use omptarget_plugin_api::{self as plugin, settings};
+
+#[cfg(linked)]
+use crate::linked::plugin_source;
 
 static RUNTIME: OnceLock<&'static Runtime> = OnceLock::new();
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
@@ -32,7 +33,7 @@ pub fn runtime() -> &'static Runtime {
 fn start() -> &'static Runtime {
     // Found first, since the loader's lock must not be awaited inside the cell. The program may
     // also change its directory later.
-    let directory = plugin_directory();
+    let source = plugin_source();
     RUNTIME.get_or_init(|| {
         // SAFETY: the handlers stay loaded, as this library is never unloaded.
         unsafe {
@@ -42,7 +43,7 @@ fn start() -> &'static Runtime {
                 Some(after_fork_in_child),
             )
         };
-        Runtime::new(move |family| open_plugin(&directory, family))
+        Runtime::new(move |family| open_plugin(&source, family))
     })
 }
 
@@ -55,22 +56,29 @@ pub fn file_holding(address: usize) -> Option<libc::Dl_info> {
     }
 }
 
-/// `omptarget/` beside the library itself, wherever a link to it may be.
-fn plugin_directory() -> PathBuf {
+/// Loads plugins from `omptarget/` beside the library itself, wherever a link to it may be.
+#[cfg(not(linked))]
+fn plugin_source() -> impl Fn(Family) -> plugin::Result<Plugin> {
+    use std::ffi::{CStr, OsStr};
+    use std::os::unix::ffi::OsStrExt;
+    use std::path::Path;
+
     let us = file_holding(start as *const () as usize).expect("this code is loaded");
     // SAFETY: the loader keeps the name while the library is loaded.
     let path = Path::new(OsStr::from_bytes(
         unsafe { CStr::from_ptr(us.dli_fname) }.to_bytes(),
     ));
-    path.canonicalize()
-        .as_deref()
-        .unwrap_or(path)
-        .with_file_name("omptarget")
+    let real = path.canonicalize();
+    let directory = real.as_deref().unwrap_or(path).with_file_name("omptarget");
+    // SAFETY: the plugins are installed with this library.
+    move |family| unsafe { Plugin::load(&directory, family.name()) }
 }
 
-fn open_plugin(directory: &Path, family: Family) -> plugin::Result<Plugin> {
-    // SAFETY: the plugins are installed with this library.
-    let plugin = unsafe { Plugin::load(directory, family.name()) }?;
+fn open_plugin(
+    source: impl Fn(Family) -> plugin::Result<Plugin>,
+    family: Family,
+) -> plugin::Result<Plugin> {
+    let plugin = source(family)?;
     if family != Family::Host {
         // SAFETY: the handler stays loaded. Being the later one, it runs before the driver's.
         unsafe { libc::atexit(before_drivers_exit) };

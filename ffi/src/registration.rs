@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 
-use libomptarget_rs::internal::{Module, Symbol, SymbolKind, is_exiting};
+use omptarget_core::internal::{Module, Symbol, SymbolKind, is_exiting};
 use omptarget_plugin_api::settings::warn;
 
 use crate::abi::array;
@@ -140,7 +140,7 @@ unsafe fn symbol_of(entry: &Entry) -> Option<Symbol> {
     })
 }
 
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn __tgt_register_lib(descriptor: Option<&Descriptor>) {
     let Some(descriptor) = descriptor else {
         return;
@@ -166,7 +166,7 @@ unsafe extern "C" fn __tgt_register_lib(descriptor: Option<&Descriptor>) {
     runtime().register(module);
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn __tgt_unregister_lib(descriptor: *const Descriptor) {
     // At exit the module stays in memory, and its destructors and other threads still use it.
     if !is_exiting()
@@ -177,14 +177,14 @@ extern "C" fn __tgt_unregister_lib(descriptor: *const Descriptor) {
 }
 
 /// The runtime starts when it is used and is never torn down, so there is nothing to count.
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn __tgt_rtl_init() {}
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn __tgt_rtl_deinit() {}
 
 /// Compilers before clang 19 call this instead of emitting an entry.
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn __tgt_register_requires(flags: u64) {
     if flags & UNIFIED_SHARED_MEMORY != 0 {
         warn(format_args!(

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::fmt::Display;
 use std::io::Write;
 
-use libomptarget_rs::internal::{Result, describe_mappings, set_info_mask};
+use omptarget_core::internal::{Result, describe_mappings, set_info_mask};
 use omptarget_plugin_api::settings::warn;
 
 use crate::abi::{FAILURE, SUCCESS};
@@ -41,14 +41,14 @@ fn print(text: &str) {
     unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout) };
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn __tgt_set_info_flag(mask: u32) {
     let runtime = runtime();
     set_info_mask(mask);
     runtime.invalidate_caches();
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn ompx_dump_mapping_tables() {
     runtime()
         .numbered_devices()
@@ -56,7 +56,7 @@ extern "C" fn ompx_dump_mapping_tables() {
 }
 
 /// Returns whether there is such a device.
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn __tgt_print_device_info(number: i64) -> c_int {
     let Some(device) = crate::devices::by_number(number) else {
         return 0;

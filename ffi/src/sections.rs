@@ -8,7 +8,7 @@
 //! | up to clang 22 | {1,2,24} {1,2,8} {0,1,4} | indices |
 //! | from clang 23 | {24,2,24} {4,2,8} {0,4,1} | bytes |
 
-use libomptarget_rs::internal::{Dimension, Error, Result, Strided, StridedItem};
+use omptarget_core::internal::{Dimension, Error, Result, Strided, StridedItem};
 use smallvec::SmallVec;
 
 use crate::abi::Ident;

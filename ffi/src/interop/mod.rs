@@ -7,7 +7,7 @@ mod properties;
 
 use std::ffi::{c_int, c_void};
 
-use libomptarget_rs::internal::{Device, Error, SpinLock};
+use omptarget_core::internal::{Device, Error, SpinLock};
 use omptarget_plugin_api::NativeHandles;
 use omptarget_plugin_api::client::Stream;
 
@@ -83,7 +83,7 @@ impl Interop {
     }
 }
 
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn __tgt_interop_init(
     ident: Option<&Ident>,
     _thread: i32,
@@ -101,7 +101,7 @@ unsafe extern "C" fn __tgt_interop_init(
     }
 }
 
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn __tgt_interop_use(
     ident: Option<&Ident>,
     _thread: i32,
@@ -115,7 +115,7 @@ unsafe extern "C" fn __tgt_interop_use(
     Interop::synchronise(variable.as_deref(), ident);
 }
 
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn __tgt_interop_destroy(
     ident: Option<&Ident>,
     thread: i32,
@@ -130,7 +130,7 @@ unsafe extern "C" fn __tgt_interop_destroy(
 }
 
 /// Each device has one foreign runtime, so preferences make no difference.
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn __tgt_interop_get(
     ident: Option<&Ident>,
     kind: i32,
@@ -146,7 +146,7 @@ unsafe extern "C" fn __tgt_interop_get(
     Interop::create(ident, device, kind == TARGETSYNC)
 }
 
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn __tgt_interop_use60(
     ident: Option<&Ident>,
     interop: Option<&Interop>,
@@ -159,7 +159,7 @@ unsafe extern "C" fn __tgt_interop_use60(
     interop.map_or(FAILURE, |_| SUCCESS)
 }
 
-#[unsafe(no_mangle)]
+#[export]
 unsafe extern "C" fn __tgt_interop_release(
     ident: Option<&Ident>,
     interop: Option<Box<Interop>>,
@@ -170,7 +170,7 @@ unsafe extern "C" fn __tgt_interop_release(
     unsafe { __tgt_interop_use60(ident, interop.as_deref(), context, dependences) }
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn ompx_interop_add_completion_callback(
     interop: Option<&Interop>,
     callback: Option<Callback>,

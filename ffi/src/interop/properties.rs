@@ -5,7 +5,7 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 
-use libomptarget_rs::internal::Family;
+use omptarget_core::internal::Family;
 
 use super::Interop;
 
@@ -93,7 +93,7 @@ fn get<T>(
     result.ok()
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn omp_get_interop_int(
     interop: Option<&Interop>,
     property: c_int,
@@ -108,7 +108,7 @@ extern "C" fn omp_get_interop_int(
     get(interop, property, code, integer).unwrap_or(0)
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn omp_get_interop_ptr(
     interop: Option<&Interop>,
     property: c_int,
@@ -121,7 +121,7 @@ extern "C" fn omp_get_interop_ptr(
     get(interop, property, code, handle).unwrap_or(ptr::null_mut())
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn omp_get_interop_str(
     interop: Option<&Interop>,
     property: c_int,
@@ -134,12 +134,12 @@ extern "C" fn omp_get_interop_str(
     get(interop, property, code, text).unwrap_or(ptr::null())
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn omp_get_interop_name(_interop: Option<&Interop>, property: c_int) -> *const c_char {
     name_of(property).map_or(ptr::null(), CStr::as_ptr)
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn omp_get_interop_type_desc(
     interop: Option<&Interop>,
     property: c_int,
@@ -152,7 +152,7 @@ extern "C" fn omp_get_interop_type_desc(
     }
 }
 
-#[unsafe(no_mangle)]
+#[export]
 extern "C" fn omp_get_interop_rc_desc(_interop: Option<&Interop>, code: c_int) -> *const c_char {
     let description = match code {
         NO_VALUE => c"the property has no value for this object",
