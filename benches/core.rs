@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
-use libomptarget_rs::internal::{
+use omptarget_core::internal::{
     ConstructKind, Device, Family, Location, MapFlags, MapItem, Runtime, Timing,
 };
 use omptarget_plugin_api::client::Plugin;

@@ -7,7 +7,7 @@ use crate::report::fatal;
 
 macro_rules! bound_by_the_host_plugin {
     ($($name:ident),*) => {$(
-        #[unsafe(no_mangle)]
+        #[export]
         extern "C" fn $name() -> ! {
             fatal(concat!(stringify!($name), " was called from outside a device image"))
         }
