@@ -13,6 +13,7 @@ use crossbeam_utils::CachePadded;
 use omptarget_plugin_api::{self as plugin, client};
 
 use crate::construct::Stage;
+use crate::events::Trail;
 use crate::kernel::{KernelCache, ReductionSpace};
 use crate::mapping::{Plan, Policy, StridedItem, Ticket};
 use crate::memory::LaneCache;
@@ -41,6 +42,7 @@ pub struct Lane {
     pub location: Location,
     /// What a deferred construct is waiting for. Any thread may lock the lane and go on with it.
     pub stage: Option<Stage>,
+    pub trail: Trail,
 }
 
 pub struct Slot {
@@ -159,6 +161,7 @@ fn new_slot(index: usize, queue: Queue) -> Box<Slot> {
         policy: Policy::default(),
         location: Location::default(),
         stage: None,
+        trail: Trail::default(),
     };
     Box::new(Slot {
         index,

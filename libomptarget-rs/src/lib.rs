@@ -37,8 +37,12 @@ pub mod internal {
     pub use crate::construct::{Construct, ConstructKind, Deferred, Timing};
     pub use crate::device::Device;
     pub use crate::error::{Error, Result};
+    pub use crate::events::{
+        Event, Interval, Listener, Movement, Needs, Operation, Origin, Reason, Work, now, require,
+        subscribe,
+    };
     pub use crate::geometry::{EnvironmentArgument, LaunchRequest};
-    pub use crate::log::{describe_mappings, set_info_mask};
+    pub use crate::log::{describe_mappings, log_mappings, set_info_mask};
     pub use crate::mapping::{MapFlags, MapItem, StridedItem};
     pub use crate::module::{Module, Symbol, SymbolKind};
     pub use crate::routines::{Side, copy};

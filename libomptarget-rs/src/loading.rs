@@ -12,6 +12,7 @@ use omptarget_plugin_api::{
 
 use crate::device::{Device, Open};
 use crate::error::{Cause, Error, Result};
+use crate::events;
 use crate::instrumented;
 use crate::mapping::Mapping;
 use crate::module::{Module, Symbol, SymbolKind};
@@ -189,6 +190,7 @@ impl Device {
             Ok(setup.image)
         };
         let image = load().map_err(|error| Cause::Load(target.to_string(), error))?;
+        events::listeners().for_each(|listener| listener.loaded(self, module.id, bytes));
         if self.runtime.settings.lists_symbols_of == Some(self.number()) {
             for Symbol {
                 kind, host, name, ..

@@ -1,17 +1,18 @@
 //! `LIBOMPTARGET_INFO`: the event stream as text on stderr.
 
-use std::fmt::Write as _;
 use std::io::Write as _;
 use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use omptarget_plugin_api::{Direction, settings};
 
+use crate::construct::ConstructKind;
 use crate::device::Device;
-use crate::events::{self, Event, Origin};
-use crate::mapping::{MapFlags, Mapping, Plan};
+use crate::events::{self, Event, Listener, Movement, Needs, Origin, Reason, Work};
+use crate::mapping::{MapFlags, MapItem, Mapping};
 
 bitflags::bitflags! {
+    /// Upstream's bits. Users type these names.
     #[derive(Clone, Copy)]
     struct Topics: u32 {
         const ARGUMENTS = 0x1;
@@ -21,79 +22,53 @@ bitflags::bitflags! {
         const LAUNCHES = 0x10;
         const TRANSFERS = 0x20;
         const UNMAPPED = 0x40;
+        const ALL = !0;
     }
 }
 
 static MASK: AtomicU32 = AtomicU32::new(0);
 
 pub fn start_from_environment() {
-    let parse = |text: &str| match text {
-        "-1" => Some(u32::MAX),
-        _ => settings::parse_number(text)?.try_into().ok(),
-    };
-    if let Some(mask) = settings::read("LIBOMPTARGET_INFO", "a bit mask such as 0x30, or -1", parse)
-    {
+    let expected = "a bit mask such as 0x30, or a list of arguments, existing, table, changes, \
+        launches, transfers, unmapped and all";
+    if let Some(mask) = settings::read("LIBOMPTARGET_INFO", expected, parse_mask) {
         set_info_mask(mask);
     }
+}
+
+fn parse_mask(text: &str) -> Option<u32> {
+    let bits_of = |word: &str| match settings::parse_number(word) {
+        Some(number) => number.try_into().ok(),
+        None if word == "-1" => Some(u32::MAX),
+        None => (Topics::from_name(&word.to_ascii_uppercase()).map(|topic| topic.bits()))
+            .or_else(|| settings::parse_switch(word).map(|is_on| if is_on { !0 } else { 0 })),
+    };
+    text.split([',', '|', ' '])
+        .filter(|word| !word.is_empty())
+        .try_fold(0, |mask, word| Some(mask | bits_of(word)?))
 }
 
 pub fn set_info_mask(mask: u32) {
     static SUBSCRIBED: Once = Once::new();
     MASK.store(mask, Ordering::Relaxed);
     if mask != 0 {
-        SUBSCRIBED.call_once(|| events::subscribe(listen));
+        SUBSCRIBED.call_once(|| events::subscribe(&Log, Needs::empty()));
     }
 }
 
-fn listen(origin: Origin, event: &Event<'_>) {
-    let topics = Topics::from_bits_truncate(MASK.load(Ordering::Relaxed));
-    let wants = |topic| topics.contains(topic);
-    let text = match *event {
-        Event::Began(kind, plan) if wants(Topics::ARGUMENTS) => {
-            let at = origin
-                .location
-                .position()
-                .map_or(String::new(), |p| format!(" at {p}"));
-            plan.items
-                .iter()
-                .fold(format!("{kind}{at}\n"), |text, item| {
-                    format!("{text}  {} {:?}\n", item.variable(), item.flags)
-                })
-        }
-        Event::Entered(plan) => describe_lookups(plan, topics),
-        Event::Created(mapping) if wants(Topics::CHANGES) => {
-            format!("created {}", describe(&mapping))
-        }
-        Event::Removed(mapping) if wants(Topics::CHANGES) => {
-            format!("removed {}", describe(&mapping))
-        }
-        Event::Copied {
-            direction,
-            destination,
-            source,
-            bytes,
-            name,
-        } if wants(Topics::TRANSFERS) => {
-            let way = match direction {
-                Direction::ToDevice => "to",
-                Direction::FromDevice => "from",
-                Direction::WithinDevice => "within",
-            };
-            let name = name.or_unnamed();
-            format!(
-                "copying {name} {way} the device: {bytes} bytes from {source:#x} to {destination:#x}"
-            )
-        }
-        Event::Launched { kernel, geometry } if wants(Topics::LAUNCHES) => {
-            format!(
-                "launching {kernel} with {:?} blocks of {:?} threads",
-                geometry.grid, geometry.block
-            )
-        }
-        Event::Ended if wants(Topics::TABLE) => describe_mappings(origin.device),
-        _ => return,
-    };
-    let number = origin.device.number();
+fn wants(topic: Topics) -> bool {
+    MASK.load(Ordering::Relaxed) & topic.bits() != 0
+}
+
+/// After a failure and at exit: the table, if it is asked for and not empty.
+pub fn log_mappings(device: &Device) {
+    if wants(Topics::TABLE) && !device.mappings().is_empty() {
+        print(device, &describe_mappings(device));
+    }
+}
+
+fn print(device: &Device, text: &str) {
+    let number = device.number();
     let lines: String = text
         .lines()
         .map(|line| format!("omptarget device {number} info: {line}\n"))
@@ -101,59 +76,147 @@ fn listen(origin: Origin, event: &Event<'_>) {
     let _ = std::io::stderr().write_all(lines.as_bytes());
 }
 
-fn describe_lookups(plan: &Plan, topics: Topics) -> String {
-    let mut text = String::new();
-    for (index, item) in plan
-        .items
-        .iter()
-        .enumerate()
-        .filter(|(_, item)| item.is_mapped())
-    {
-        let variable = item.variable();
-        if plan.was_present(index) && topics.contains(Topics::EXISTING) {
-            let _ = writeln!(text, "{variable} is already mapped");
-        } else if !plan.is_mapped(index)
-            && item.has(MapFlags::ARGUMENT)
-            && topics.contains(Topics::UNMAPPED)
-        {
-            let _ = writeln!(text, "{variable} is not mapped, and keeps its host value");
-        }
+struct Log;
+
+impl Listener for Log {
+    fn hear(&self, origin: Origin<'_>, event: &Event<'_>) {
+        let at = || {
+            let position = origin.location().position();
+            position.map_or(String::new(), |position| format!(" at {position}"))
+        };
+        let text = match event {
+            Event::Began(kind) if wants(Topics::ARGUMENTS) => {
+                let items = origin.items().iter().map(|item| describe_item(*kind, item));
+                format!("{kind}{}\n{}", at(), items.collect::<String>())
+            }
+            Event::Resolved if wants(Topics::EXISTING | Topics::UNMAPPED) => {
+                describe_lookups(origin, &at())
+            }
+            Event::Skipped(item) if wants(Topics::UNMAPPED) => {
+                let variable = item.variable();
+                format!("{variable} is not mapped, so the update{} skips it", at())
+            }
+            Event::Created(mapping) if wants(Topics::CHANGES) => {
+                format!("created {}{}", describe(mapping), at())
+            }
+            Event::Removed(mapping) if wants(Topics::CHANGES) => {
+                format!("removed {}{}", describe(mapping), at())
+            }
+            Event::Queuing(operation) => match &operation.work {
+                Work::Copy(copy) if wants(Topics::TRANSFERS) => describe_copy(copy) + &at(),
+                Work::Launch { geometry, .. } if wants(Topics::LAUNCHES) => {
+                    let count = |sizes: [u32; 3]| sizes.map(|n| u128::from(n.max(1))).into_iter();
+                    let (teams, threads): (u128, u128) = (
+                        count(geometry.grid).product(),
+                        count(geometry.block).product(),
+                    );
+                    let shape = match geometry.block[0] {
+                        0 => format!("{teams} teams"),
+                        _ => format!("{teams} teams of {threads} threads"),
+                    };
+                    format!("launching {} with {shape}{}", origin.kernel().1, at())
+                }
+                _ => return,
+            },
+            Event::Ended(_) => return log_mappings(origin.device),
+            _ => return,
+        };
+        print(origin.device, &text);
     }
-    text
+}
+
+fn describe_item(kind: ConstructKind, item: &MapItem) -> String {
+    let clause = match (item.has(MapFlags::TO), item.has(MapFlags::FROM)) {
+        _ if item.has(MapFlags::LITERAL) => {
+            return format!("  firstprivate({}), by value\n", item.name.or_unnamed());
+        }
+        _ if item.has(MapFlags::PRIVATE) => "firstprivate",
+        _ if item.has(MapFlags::ATTACH | MapFlags::CAPTURE) => "attach",
+        _ if item.has(MapFlags::LOOKUP) || item.bytes == 0 => "lookup",
+        (true, true) => "tofrom",
+        (true, false) => "to",
+        (false, true) => "from",
+        _ if item.has(MapFlags::DELETE) => "delete",
+        _ if kind == ConstructKind::ExitData => "release",
+        _ => "alloc",
+    };
+    let modifiers = [
+        (MapFlags::ALWAYS, ", always"),
+        (MapFlags::CLOSE, ", close"),
+        (MapFlags::PRESENT, ", present"),
+        (MapFlags::HOLD, ", ompx_hold"),
+        (MapFlags::IMPLICIT, ", implicit"),
+    ];
+    let modifiers: String = (modifiers.into_iter())
+        .filter_map(|(flag, text)| item.has(flag).then_some(text))
+        .collect();
+    let (name, bytes) = (item.name.or_unnamed(), item.bytes);
+    format!("  {clause}({name}), {bytes} bytes{modifiers}\n")
+}
+
+fn describe_lookups(origin: Origin<'_>, at: &str) -> String {
+    let lines = origin.lookups().filter_map(|lookup| {
+        let is_absent = lookup.device.is_none() && lookup.item.has(MapFlags::ARGUMENT);
+        let verdict = match () {
+            () if lookup.was_present && wants(Topics::EXISTING) => "is already mapped",
+            () if is_absent && wants(Topics::UNMAPPED) => "is not mapped, and keeps its host value",
+            () => return None,
+        };
+        Some(format!("{} {verdict}{at}\n", lookup.item.variable()))
+    });
+    lines.collect()
+}
+
+fn describe_copy(copy: &Movement) -> String {
+    let (name, bytes) = (copy.name.or_unnamed(), copy.bytes);
+    let (source, destination) = (copy.source, copy.destination);
+    let way = match (copy.reason, copy.direction) {
+        (Reason::Attachment, _) => return format!("attaching {name}, device {destination:#x}"),
+        (Reason::Peer(number), _) => &format!("from device {number}"),
+        (_, Direction::ToDevice) => "to the device",
+        (_, Direction::FromDevice) => "from the device",
+        (_, Direction::WithinDevice) => "within the device",
+    };
+    format!("copying {name} {way}: {bytes} bytes from {source:#x} to {destination:#x}")
 }
 
 fn describe(mapping: &Mapping) -> String {
-    let Mapping {
-        host,
-        device,
-        bytes,
-        name,
-        ..
-    } = mapping;
-    format!(
-        "{}: {bytes} bytes, host {host:#x}, device {device:?}",
-        name.or_unnamed()
-    )
+    let (name, bytes) = (mapping.name.or_unnamed(), mapping.bytes);
+    let (host, device) = (mapping.host, mapping.device);
+    format!("{name}: {bytes} bytes, host {host:#x}, device {device:?}")
 }
 
 /// The device's table, a line for each mapping.
 pub fn describe_mappings(device: &Device) -> String {
     let mappings = device.mappings();
-    let mut text = format!("{} mappings on {device}\n", mappings.len());
-    for mapping in mappings {
-        let count = mapping
-            .dynamic_count
-            .map_or("infinite".into(), |count| count.to_string());
-        let declared = mapping
-            .name
-            .declared_at()
-            .map_or(String::new(), |p| format!(", declared at {p}"));
-        let _ = writeln!(
-            text,
-            "  {}, count {count}, held {}{declared}",
-            describe(&mapping),
-            mapping.hold_count
-        );
+    let lines = mappings.iter().map(|mapping| {
+        let count = (mapping.dynamic_count).map_or("infinite".into(), |count| count.to_string());
+        let declared = (mapping.name.declared_at()).map_or(String::new(), |position| {
+            format!(", declared at {position}")
+        });
+        let (what, held) = (describe(mapping), mapping.hold_count);
+        format!("  {what}, count {count}, held {held}{declared}\n")
+    });
+    let (count, lines) = (mappings.len(), lines.collect::<String>());
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{count} mapping{plural} on {device}\n{lines}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_mask;
+
+    #[test]
+    fn reads_masks() {
+        for text in ["48", "0X30", "Launches, TRANSFERS", "0x10|transfers"] {
+            assert_eq!(parse_mask(text), Some(0x30), "{text}");
+        }
+        for text in ["-1", "all", "ON", "4294967295"] {
+            assert_eq!(parse_mask(text), Some(u32::MAX), "{text}");
+        }
+        assert_eq!((parse_mask("1"), parse_mask("off")), (Some(1), Some(0)));
+        for text in ["abc", "-2", "launches,nope", "0x100000000"] {
+            assert_eq!(parse_mask(text), None, "{text}");
+        }
     }
-    text
 }

@@ -10,7 +10,7 @@ use omptarget_plugin_api::{
 use crate::construct::Construct;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::events::Event;
+use crate::events::{self, Event, Movement, Reason};
 use crate::mapping::MapItem;
 use crate::memory::{Block, Request};
 use crate::source::{Location, Name};
@@ -51,6 +51,9 @@ impl Device {
                 .allocations
                 .lock()
                 .insert(address.0, Allocation { kind, block, bytes });
+            if kind != MemoryKind::Pinned {
+                construct.observe(|this| this.note(Event::Allocated(address, bytes)));
+            }
             Ok(Some(address))
         })
     }
@@ -85,6 +88,9 @@ impl Device {
                     "{address:?} was not allocated here, or is already freed"
                 ))
             })?;
+            if kind != MemoryKind::Pinned {
+                construct.observe(|this| this.note(Event::Freed(address, bytes)));
+            }
             if kind != MemoryKind::Device {
                 // SAFETY: it is a whole allocation, and the caller is done with it.
                 return Ok(unsafe { construct.open.handle.free(kind, address, bytes) }?);
@@ -135,6 +141,7 @@ impl Device {
     /// Where the host's byte at `host` is mapped, if it is.
     pub fn mapped_address(&'static self, host: usize) -> Result<Option<DeviceAddress>> {
         self.routine(|construct| {
+            construct.observe(|this| this.note(Event::Revealed(host)));
             construct.plan(|plan, table, planning| plan.look_up_byte(table, planning, host))
         })
     }
@@ -158,34 +165,45 @@ impl Device {
             )));
         }
         self.routine(|construct| {
-            construct.plan(|plan, table, planning| plan.associate(table, planning, &item, device))
+            construct
+                .plan(|plan, table, planning| plan.associate(table, planning, &item, device))?;
+            construct.observe(|this| this.note(Event::Associated(host, device, bytes)));
+            Ok(())
         })
     }
 
     pub fn disassociate(&'static self, host: usize) -> Result<()> {
         self.routine(|construct| {
-            construct.plan(|plan, table, planning| plan.disassociate(table, planning, host))
+            let device =
+                construct.plan(|plan, table, planning| plan.look_up_byte(table, planning, host))?;
+            construct.plan(|plan, table, planning| plan.disassociate(table, planning, host))?;
+            construct
+                .observe(|this| this.note(Event::Disassociated(host, device.unwrap_or_default())));
+            Ok(())
         })
     }
 
     unsafe fn copy(&'static self, direction: Direction, copy: &Strided) -> Result<()> {
         self.routine(|construct| {
-            let (destination, source, name) = (copy.destination, copy.source, Name::default());
-            construct.origin().emit(|| Event::Copied {
-                direction,
-                destination,
-                source,
-                bytes: copy.bytes(),
-                name,
-            });
+            let movement = || Movement::of(direction, copy, Name::default(), Reason::Routine);
             // SAFETY: the caller vouches for both sides.
-            unsafe { construct.lane.queue.copy_strided(direction, copy) }?;
-            Ok(construct.lane.queue.wait()?)
+            unsafe {
+                construct.observe(|this| this.note_copy(movement()));
+                construct.lane.queue.copy_strided(direction, copy)?;
+            }
+            construct.observe(Construct::note_queued);
+            construct.lane.queue.wait()?;
+            construct.observe(Construct::note_idle);
+            Ok(())
         })
     }
 
     /// False, with nothing copied, if the two devices have no direct way.
     unsafe fn copy_from_peer(&'static self, peer: &'static Self, copy: &Strided) -> Result<bool> {
+        let (reason, start) = (
+            Reason::Peer(peer.number()),
+            events::is_observed().then(events::now),
+        );
         let peer = peer.open()?.handle;
         let mut is_supported = true;
         self.run_and_wait(|stream| {
@@ -204,6 +222,11 @@ impl Device {
                 .is_err_and(|error| error.kind() == ErrorKind::Unsupported);
             if is_supported { result } else { Ok(()) }
         })?;
+        if let Some(start) = start.filter(|_| is_supported) {
+            let movement = Movement::of(Direction::WithinDevice, copy, Name::default(), reason);
+            self.begin(Location::default())?
+                .note_past_copy(movement, start);
+        }
         Ok(is_supported)
     }
 }

@@ -8,10 +8,10 @@ use omptarget_plugin_api::{self as plugin, client::Plugin};
 
 use crate::device::Device;
 use crate::error::Result;
-use crate::log;
 use crate::module::Module;
 use crate::settings::Settings;
 use crate::sync::{SpinLock, Turnstile};
+use crate::{events, log};
 
 pub(crate) const MAX_DEVICES: usize = 256;
 
@@ -74,13 +74,14 @@ impl Runtime {
         modules.retain(|module| module.id != id);
         let loaded: Vec<_> = self
             .numbered_devices()
-            .filter_map(|device| device.forget(id))
+            .filter_map(|device| Some((device, device.forget(id)?)))
             .collect();
         self.invalidate_caches();
         drop(modules);
-        loaded
-            .iter()
-            .try_for_each(|module| module.run_destructors())
+        loaded.iter().try_for_each(|(device, module)| {
+            events::listeners().for_each(|listener| listener.unloaded(device, id));
+            module.run_destructors()
+        })
     }
 
     /// Whether a module for which `is_wanted(id)` holds was compiled by clang 23 or later.

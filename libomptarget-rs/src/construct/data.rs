@@ -6,7 +6,7 @@ use omptarget_plugin_api::{DeviceAddress, Direction};
 
 use super::{Construct, ConstructKind, Deferred, Stage, Timing};
 use crate::error::{Cause, Result, Variable};
-use crate::events::Event;
+use crate::events::{Movement, Reason};
 use crate::lane::Lane;
 use crate::mapping::{Hold, MapFlags, StridedItem};
 
@@ -21,7 +21,7 @@ impl Construct {
         kind: ConstructKind,
         timing: Timing,
     ) -> Result<Option<Deferred>> {
-        self.origin().emit(|| Event::Began(kind, &self.lane.plan));
+        self.observe(|this| this.note_began(kind));
         // SAFETY: the caller's promise.
         let queued = unsafe {
             match kind {
@@ -96,6 +96,7 @@ impl Construct {
     #[inline]
     unsafe fn update_items(&mut self, direction: Direction) -> Result<()> {
         self.plan(|plan, table, planning| plan.update(table, planning, direction))?;
+        self.observe(|this| this.note_update(direction));
         // SAFETY: the caller vouches for the items.
         unsafe { self.transfer(direction) }
     }
@@ -114,17 +115,12 @@ impl Construct {
         // SAFETY: the caller vouches for the items; hulls are looked up, but not copied.
         unsafe { self.update_items(direction) }?;
 
-        let origin = self.origin();
-        let Lane {
-            plan,
-            strided_items,
-            queue,
-            ..
-        } = &mut *self.lane;
-        plan.items.truncate(contiguous);
+        let mut strided_items = mem::take(&mut self.lane.strided_items);
+        self.lane.plan.items.truncate(contiguous);
         let mut hull = contiguous..;
         let mut copies = Ok(());
         strided_items.retain(|item| {
+            let plan = &mut self.lane.plan;
             let Some(offset) =
                 plan.whole_section_offset(&self.open.table, hull.next().expect("endless"))
             else {
@@ -132,24 +128,23 @@ impl Construct {
                 return false;
             };
             if let Some(copy) = item.copy(offset, direction).filter(|_| copies.is_ok()) {
-                let (destination, source, bytes, name) =
-                    (copy.destination, copy.source, copy.bytes(), item.name);
-                origin.emit(|| Event::Copied {
-                    direction,
-                    destination,
-                    source,
-                    bytes,
-                    name,
+                let (bytes, name) = (copy.bytes(), item.name);
+                // SAFETY: the caller vouches for the host's side.
+                self.observe(|this| unsafe {
+                    this.note_copy(Movement::of(direction, &copy, name, Reason::Clause))
                 });
                 // SAFETY: the caller vouches for the host's side, and the hull's entry is pinned.
-                copies = unsafe { queue.copy_strided(direction, &copy) }.map_err(|error| {
-                    Cause::Copy(Variable::new(name, item.section.source, bytes), error)
-                });
+                copies =
+                    unsafe { self.lane.queue.copy_strided(direction, &copy) }.map_err(|error| {
+                        Cause::Copy(Variable::new(name, item.section.source, bytes), error)
+                    });
+                self.observe(Self::note_queued);
             }
             true
         });
+        self.lane.strided_items = strided_items;
         copies?;
-        if plan.items.len() > contiguous {
+        if self.lane.plan.items.len() > contiguous {
             self.complete_transfers()?;
             // SAFETY: the caller vouches for the items, and so for their pieces.
             unsafe { self.update_items(direction) }?;

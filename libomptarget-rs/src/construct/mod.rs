@@ -15,11 +15,11 @@ pub use deferred::{Deferred, Stage, Timing};
 
 use crate::device::{Device, Open};
 use crate::error::{Cause, Error, Result};
-use crate::events::{Event, Origin};
+use crate::events::is_observed;
 use crate::lane::{Lane, Slot};
-use crate::mapping::{Blocked, Context, MapItem, Plan, Policy, Source, StridedItem, Table, Ticket};
+use crate::mapping::{Blocked, Context, MapItem, Plan, Policy, StridedItem, Table, Ticket};
 use crate::memory::{Block, LaneCache, Request};
-use crate::source::{Location, Name};
+use crate::source::Location;
 use crate::sync::{Backoff, Guard};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +45,7 @@ impl fmt::Display for ConstructKind {
 pub struct Construct {
     pub(crate) device: &'static Device,
     pub(crate) open: &'static Open,
-    slot: &'static Slot,
+    pub(crate) slot: &'static Slot,
     pub(crate) lane: Guard<'static, Lane>,
 }
 
@@ -150,14 +150,6 @@ impl Construct {
     }
 
     #[inline]
-    pub(crate) fn origin(&self) -> Origin {
-        Origin {
-            device: self.device,
-            location: self.lane.location,
-        }
-    }
-
-    #[inline]
     fn planner(&mut self) -> (&mut Plan, &Table, Planning<'_>) {
         let Lane {
             plan,
@@ -241,11 +233,10 @@ impl Construct {
                 });
             }
         }
-        self.origin().emit_all(|| {
-            plan.created()
-                .map(Event::Created)
-                .chain([Event::Entered(plan)])
-        });
+        if is_observed() {
+            // SAFETY: the caller vouches for the items.
+            return unsafe { self.copy_in_observed() };
+        }
         // SAFETY: the caller vouches for the items.
         unsafe { self.transfer(Direction::ToDevice) }
     }
@@ -259,22 +250,11 @@ impl Construct {
         if self.lane.plan.segments.is_empty() {
             return Ok(());
         }
-        let origin = self.origin();
+        if is_observed() {
+            // SAFETY: the caller's promise.
+            return unsafe { self.transfer_observed(direction) };
+        }
         let Lane { plan, queue, .. } = &mut *self.lane;
-        origin.emit_all(|| {
-            plan.segments
-                .iter()
-                .filter_map(|segment| match segment.source {
-                    Source::Host(host) => Some(copied(
-                        direction,
-                        host,
-                        segment.device.0,
-                        segment.bytes,
-                        segment.name,
-                    )),
-                    Source::Pointer(_) => None,
-                })
-        });
         // SAFETY: the caller's promise, and the table's tickets and pins keep the device side.
         unsafe { queue.transfer(direction, &mut plan.segments) }
     }
@@ -293,9 +273,8 @@ impl Construct {
         let (plan, table, planning) = self.planner();
         plan.finish(table, &planning);
         self.finish_ticket();
-        let origin = self.origin();
+        self.observe(Self::note_completed);
         let Lane { plan, cache, .. } = &mut *self.lane;
-        origin.emit_all(|| plan.removed.drain(..).map(Event::Removed));
         while let Some(block) = plan.released.pop() {
             self.open.pool.release(cache, block)?;
         }
@@ -305,40 +284,20 @@ impl Construct {
     #[inline]
     fn end(&mut self) -> Result<()> {
         self.complete_transfers()?;
-        self.origin().emit(|| Event::Ended);
+        self.observe(Self::note_ended);
         Ok(())
     }
 
     /// Says where a failure happened, and leaves nobody waiting for this construct.
     #[cold]
     pub(crate) fn fail(&mut self, error: Error) -> Error {
+        self.observe(Self::note_failed);
         self.lane.stage = None;
         self.lane.strided_items.clear();
         // The first failure is the one to report.
         let _ = self.lane.queue.wait();
         let _ = self.complete_transfers();
         error.on(self.device).at(self.lane.location)
-    }
-}
-
-fn copied(
-    direction: Direction,
-    host: usize,
-    device: usize,
-    bytes: usize,
-    name: Name,
-) -> Event<'static> {
-    let (destination, source) = if direction == Direction::ToDevice {
-        (device, host)
-    } else {
-        (host, device)
-    };
-    Event::Copied {
-        direction,
-        destination,
-        source,
-        bytes,
-        name,
     }
 }
 

@@ -6,7 +6,6 @@ use omptarget_plugin_api::{self as plugin, DeviceAddress, Direction, Label, Laun
 
 use super::{Construct, ConstructKind, Deferred, Stage, Timing};
 use crate::error::{Cause, Error, Result};
-use crate::events::Event;
 use crate::geometry::{EnvironmentArgument, Geometry, LaunchRequest, Sizing};
 use crate::lane::Lane;
 use crate::mapping::{Hold, Segment, Source};
@@ -31,8 +30,7 @@ impl Construct {
         request: &LaunchRequest,
         timing: Timing,
     ) -> Result<Option<Deferred>> {
-        self.origin()
-            .emit(|| Event::Began(ConstructKind::Target, &self.lane.plan));
+        self.observe(|this| this.note_began(ConstructKind::Target));
         // SAFETY: the caller's promise.
         unsafe { self.try_region(request, timing) }.map_err(|error| self.fail(error))
     }
@@ -187,7 +185,7 @@ impl Construct {
         geometry: &Geometry,
         environment: u64,
     ) -> Result<()> {
-        let origin = self.origin();
+        self.observe(|this| this.note_launch(request, geometry));
         let Lane {
             plan,
             arguments,
@@ -206,10 +204,6 @@ impl Construct {
             *last = environment;
         }
         let kernel = kernels.latest_mut();
-        origin.emit(|| Event::Launched {
-            kernel: &kernel.name,
-            geometry,
-        });
         let launch = Launch {
             grid: geometry.grid,
             block: geometry.block,
@@ -218,7 +212,10 @@ impl Construct {
             arguments: arguments.as_slice().into(),
         };
         // SAFETY: the caller vouches that the items are this kernel's.
-        unsafe { queue.launch(&kernel.handle, &launch) }.map_err(|error| self.blame_kernel(error))
+        unsafe { queue.launch(&kernel.handle, &launch) }
+            .map_err(|error| self.blame_kernel(error))?;
+        self.observe(Self::note_queued);
+        Ok(())
     }
 
     /// Once the kernel has finished: releases its mappings, and queues their copies back.
@@ -232,7 +229,7 @@ impl Construct {
     }
 
     #[cold]
-    pub(super) fn blame_kernel(&self, error: plugin::Error) -> Error {
+    pub(crate) fn blame_kernel(&self, error: plugin::Error) -> Error {
         let name = self.lane.kernels.latest().map_or("", |kernel| &kernel.name);
         Cause::Kernel(name.into(), error).into()
     }

@@ -1,0 +1,67 @@
+//! Times a stream's work on the device, in terms of the host's clock.
+
+use omptarget_plugin_api::client::{self, Event};
+
+use crate::queue::Queue;
+
+/// Nanoseconds on the monotonic clock, which all processes of a machine share.
+pub fn now() -> u64 {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: the pointer is valid.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+#[derive(Clone, Copy)]
+pub struct Interval {
+    pub start: u64,
+    pub end: u64,
+}
+
+/// Marks in one stream, since it was last idle.
+#[derive(Default)]
+pub(super) struct Stopwatch {
+    /// The host's time of each mark, until [`read`](Self::read) corrects it.
+    pub times: Vec<u64>,
+    /// Reused from one reading to the next.
+    events: Vec<Event>,
+    /// How many of the first marks have an event. If the driver refuses one, host times stand in.
+    recorded: usize,
+}
+
+impl Stopwatch {
+    pub fn mark(&mut self, device: client::Device, queue: &mut Queue) {
+        if !queue.is_synchronous() && self.recorded == self.times.len() {
+            if self.events.len() == self.recorded {
+                self.events.extend(device.create_event(true));
+            }
+            let event = self.events.get(self.recorded);
+            let is_recorded = event.is_some_and(|event| queue.stream().record(event).is_ok());
+            self.recorded += usize::from(is_recorded);
+        }
+        self.times.push(now());
+    }
+
+    /// Once the stream is idle again. It reached the first mark at once, which ties the device's
+    /// clock to the host's without any drift.
+    pub fn read(&mut self) {
+        let Some((first, others)) = self.events[..self.recorded].split_first() else {
+            return;
+        };
+        let latest = now();
+        for (index, event) in others.iter().enumerate() {
+            let time = event
+                .elapsed_ns_since(first)
+                .map_or(latest, |elapsed| self.times[0].saturating_add(elapsed));
+            self.times[index + 1] = time.clamp(self.times[index], latest);
+        }
+    }
+
+    pub fn reset(&mut self) {
+        self.times.clear();
+        self.recorded = 0;
+    }
+}
