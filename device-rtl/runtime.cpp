@@ -7,6 +7,7 @@
 #if defined(__AMDGPU__)
 #include "libc/heap.cpp"
 #include "libc/print_ring.cpp"
+#include "libc/profile.cpp"
 #endif
 #include "libc/stdlib.cpp"
 

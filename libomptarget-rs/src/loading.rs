@@ -149,7 +149,7 @@ impl Device {
     ) -> Result<LoadedImage> {
         if module.requires_shared_memory && !self.has(Features::REACHES_HOST_MEMORY) {
             return Err(Error::refused(
-                "the program requires unified_shared_memory, but this device cannot reach ordinary host memory",
+                "the program requires unified_shared_memory, but this device cannot reach ordinary host memory (an AMD GPU needs HSA_XNACK=1, and an NVIDIA GPU HMM or ATS)",
             ));
         }
         let mut load = || {

@@ -117,6 +117,7 @@ pub struct Pool {
     /// The `HSA_AMD_MEMORY_POOL_GLOBAL_FLAG`s, or 0 if we cannot allocate here.
     pub flags: u32,
     pub bytes: u64,
+    pub alignment: u64,
     /// The GPUs that are given access to each allocation.
     users: Vec<hsa_agent_t>,
 }
@@ -130,16 +131,13 @@ impl Pool {
         let segment = get(HSA_AMD_MEMORY_POOL_INFO_SEGMENT)? as u32;
         let usable = segment == HSA_AMD_SEGMENT_GLOBAL
             && get(HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED)? != 0;
-        let flags = if usable {
-            get(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS)? as u32
-        } else {
-            0
-        };
+        let get_if_usable = |attribute| if usable { get(attribute) } else { Ok(0) };
         Ok(Self {
             driver,
             raw,
             segment,
-            flags,
+            flags: get_if_usable(HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS)? as u32,
+            alignment: get_if_usable(HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALIGNMENT)?,
             bytes: get(HSA_AMD_MEMORY_POOL_INFO_SIZE)?,
             users: Vec::new(),
         })

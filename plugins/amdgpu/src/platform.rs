@@ -108,6 +108,7 @@ impl Hsa {
         let count = |attribute| gpu.number(attribute).map(|value| value as u32);
         let architecture = gpu.target_id()?;
         let pools = gpu.pools()?;
+        let memory = device_pool(&pools)?;
         let group_pool = pools
             .iter()
             .find(|pool| pool.segment == HSA_AMD_SEGMENT_GROUP);
@@ -127,9 +128,8 @@ impl Hsa {
             architecture: architecture.as_str().into(),
             uid: uid.as_str().into(),
             features: self.features(gpu, &architecture),
-            memory_bytes: device_pool(&pools)?.bytes,
-            // Pools hand out whole pages.
-            allocation_alignment: 4096,
+            memory_bytes: memory.bytes,
+            allocation_alignment: memory.alignment.min(self.host_pool.alignment),
             clock_hz: gpu.number(AGENT_CLOCK_HZ).unwrap_or(100_000_000),
             compute_units: count(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)?,
             warp_size,

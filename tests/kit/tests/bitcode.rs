@@ -8,7 +8,7 @@ use omptarget_testkit::{
     Build, Compiler, Run, Target, TempDir, clean_command, execute, tempdir, tree,
 };
 
-const GPUS: [Target; 1] = [Target::SM_90];
+const GPUS: [Target; 2] = [Target::SM_90, Target::GFX90A];
 const RIGHT: &str = r"\ALLVM 19, sum 4950\nholds libLLVM\S*19\S*\n\z";
 
 fn program(target: Target) -> Build {

@@ -1,4 +1,4 @@
-//! How many CUDA calls a construct makes, and what happens when any one of them fails.
+//! How many CUDA calls a construct makes, and what happens when any one driver call fails.
 
 use std::time::Duration;
 
@@ -31,8 +31,16 @@ fn steady_state_constructs_make_the_fewest_calls() {
 }
 
 #[test]
-fn no_failing_call_gives_a_hang_a_crash_or_a_wrong_answer() {
-    let target = Target::new("sm_90,sm_90");
+fn no_failing_cuda_call_gives_a_hang_a_crash_or_a_wrong_answer() {
+    fail_each_call(Target::new("sm_90,sm_90"), r"cu[A-Z]\w+");
+}
+
+#[test]
+fn no_failing_hsa_call_gives_a_hang_a_crash_or_a_wrong_answer() {
+    fail_each_call(Target::new("gfx90a,gfx90a"), r"hsa_\w+");
+}
+
+fn fail_each_call(target: Target, call_pattern: &str) {
     let program = Build::new("tests/kit/tests/inputs/many_constructs.c")
         .target(target)
         .binary();
@@ -50,7 +58,7 @@ fn no_failing_call_gives_a_hang_a_crash_or_a_wrong_answer() {
         let outcome = run.time_limit(Duration::from_secs(60)).finish();
         if !outcome.succeeded() {
             assert_ne!(outcome.code(), Some(99), "call {call} gave a wrong answer");
-            outcome.assert_fails_with(r"omptarget (error|warning): (?s).*cu[A-Z]\w+");
+            outcome.assert_fails_with(&format!("omptarget (error|warning): (?s).*{call_pattern}"));
             noticed += 1;
         }
     }

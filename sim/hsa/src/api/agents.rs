@@ -13,6 +13,7 @@ use crate::status::{Result, Status};
 const ISA: Handle = 0x1000;
 const COMPUTE_UNITS: u32 = 4;
 const GRANULE: usize = 4096;
+const ALIGNMENT: usize = 256;
 
 exports! {
     fn hsa_iterate_agents(runtime, visitor: Visitor, data: *mut c_void) {
@@ -57,7 +58,8 @@ exports! {
             1 => answer.give(pool.flags()),                         // GLOBAL_FLAGS
             2 | 16 => answer.give(size),                            // SIZE, ALLOC_MAX_SIZE
             5 => answer.give(!is_lds),                              // RUNTIME_ALLOC_ALLOWED
-            6 | 7 => answer.give(if is_lds { 0 } else { GRANULE }), // ALLOC_GRANULE, ALLOC_ALIGNMENT
+            6 => answer.give(if is_lds { 0 } else { GRANULE }),     // ALLOC_GRANULE
+            7 => answer.give(if is_lds { 0 } else { ALIGNMENT }),   // ALLOC_ALIGNMENT
             15 => answer.give(pool.owner() == Agent::Cpu),          // ACCESSIBLE_BY_ALL
             _ => Err(Status::InvalidArgument.into()),
         }
