@@ -1,5 +1,5 @@
 // The first program that anyone writes, with every compiler and on both libraries.
-// TARGETS: host sm_90
+// TARGETS: host sm_90 gfx90a
 // COMPILERS: 22 19
 // RUNTIMES: ours upstream
 // STDOUT: ^y\[999\] = 2997$

@@ -1,6 +1,6 @@
 ! Device code uses a procedure and a variable of a module that was compiled on its own.
 ! SOURCES: physics.f90
-! TARGETS: host sm_90 sm_90-ptx
+! TARGETS: host sm_90 sm_90-ptx gfx90a
 program modules
   use physics
   implicit none

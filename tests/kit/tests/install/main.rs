@@ -117,11 +117,15 @@ fn the_gpu_bundle_runs_on_the_simulator() {
         outcome
             .stdout
             .lines()
-            .filter(|line| line.contains("right      right"))
+            .filter(|line| line.matches("right").count() == 3)
             .count(),
         7,
         "{outcome}"
     );
+    run("gfx90a")
+        .assert_success()
+        .assert_stdout(r"^dot, GB/s +right")
+        .assert_stdout(r"^tests: [1-9]\d* passed, 0 failed");
 
     fs::copy("/bin/false", bundle.join("sm_90/basics/saxpy.c")).unwrap();
     run("sm_90").assert_fails_with("FAILED sm_90/basics/saxpy.c");

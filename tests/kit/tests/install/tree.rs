@@ -67,7 +67,7 @@ fn a_lib64_tree_works_after_it_is_moved() {
             .starts_with(&prefix)
     }));
 
-    for target in [Target::HOST, Target::SM_90] {
+    for target in [Target::HOST, Target::SM_90, Target::GFX90A] {
         solve(|| clean_command(prefix.join("bin/omptarget")), &target);
     }
 
