@@ -1,4 +1,4 @@
-//! Copies and fills. A plain copy is a rectangle of one row.
+//! Copies. A plain copy is a rectangle of one row.
 //!
 //! Copy engines reach only memory that the runtime knows. Other host memory is locked in place if
 //! the copy is large, and otherwise goes through a staging buffer.
@@ -16,9 +16,9 @@ use crate::stream::{Resources, Timeline};
 use crate::sys::*;
 
 /// The most that one staging buffer holds.
-const PIECE_BYTES: usize = 1 << 20;
+pub const PIECE_BYTES: usize = 1 << 20;
 /// Engines address rectangles, and the runtime fills, in words of this size.
-const WORD: usize = 4;
+pub const WORD: usize = 4;
 
 pub fn single_row(transfer: &Transfer) -> Rectangle {
     let side = |address| Pitched {
@@ -176,7 +176,7 @@ impl Timeline {
 
     /// # Safety
     /// The GPU can reach both sides for as long as `resources` live.
-    unsafe fn submit(&mut self, rectangle: &Rectangle, resources: Resources) -> Result<()> {
+    pub unsafe fn submit(&mut self, rectangle: &Rectangle, resources: Resources) -> Result<()> {
         // SAFETY: the caller's promise.
         let outcome = unsafe {
             // Engines refuse odd or huge pitches, and may be switched off.
@@ -338,67 +338,6 @@ impl Timeline {
                 peer,
             )
         }
-    }
-
-    /// # Safety
-    /// As for [`Device::fill`](omptarget_plugin_api::Device::fill).
-    pub unsafe fn fill(&mut self, address: usize, value: u8, bytes: usize) -> Result<()> {
-        if bytes <= PIECE_BYTES {
-            // SAFETY: the caller's promise.
-            return unsafe { self.fill_through_staging(address, value, bytes) };
-        }
-        // The runtime's fill belongs to no stream, and returns when it is done.
-        self.wait()?;
-        let end = address + bytes;
-        let words = address.next_multiple_of(WORD)..end - end % WORD;
-        let pattern = u32::from_ne_bytes([value; WORD]);
-        // SAFETY: the caller's promise.
-        unsafe {
-            // It refuses memory that it did not allocate, such as an image's variables.
-            if self
-                .gpu
-                .agent
-                .driver
-                .hsa_amd_memory_fill(words.start as *mut c_void, pattern, words.len() / WORD)
-                .is_err()
-            {
-                return self.fill_through_staging(address, value, bytes);
-            }
-            self.fill_through_staging(address, value, words.start - address)?;
-            self.fill_through_staging(words.end, value, end - words.end)
-        }
-    }
-
-    /// # Safety
-    /// As for [`fill`](Self::fill), but there may be no bytes.
-    unsafe fn fill_through_staging(
-        &mut self,
-        address: usize,
-        value: u8,
-        bytes: usize,
-    ) -> Result<()> {
-        for offset in (0..bytes).step_by(PIECE_BYTES) {
-            let bytes = PIECE_BYTES.min(bytes - offset);
-            let mut buffer = self.gpu.platform.staging.take(bytes)?;
-            buffer.contents()[..bytes].fill(value);
-            let piece = Transfer {
-                direction: Direction::ToDevice,
-                destination: address + offset,
-                source: buffer.address,
-                bytes,
-            };
-            // SAFETY: the caller's promise; the operation keeps the buffer.
-            unsafe {
-                self.submit(
-                    &single_row(&piece),
-                    Resources {
-                        buffer: Some(buffer),
-                        ..Resources::default()
-                    },
-                )
-            }?;
-        }
-        Ok(())
     }
 }
 

@@ -9,6 +9,7 @@ mod buffer;
 mod copy;
 mod driver;
 mod fault;
+mod fill;
 mod gpu;
 mod kernel;
 mod module;

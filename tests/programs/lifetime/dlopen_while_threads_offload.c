@@ -1,6 +1,6 @@
 // Libraries come and go, one of them offloading from its constructor, while other threads run
 // regions and so load each new image too.
-// TARGETS: host sm_90
+// TARGETS: host sm_90 gfx90a
 // LIB: counter_lib.c
 // LIB: constructor_lib.c
 #include <dlfcn.h>

@@ -1,6 +1,6 @@
 // A deferred kernel holds no host thread. More of them are in flight at once than libomp has
 // helper threads: none can end until all have started.
-// TARGETS: sm_90
+// TARGETS: sm_90 gfx90a
 // ENV: LIBOMP_NUM_HIDDEN_HELPER_THREADS=2
 // TIMEOUT: 60
 #include <omp.h>
