@@ -1,5 +1,6 @@
 // The _async routines and interop are tasks with dependences (OpenMP 5.2, 14.1 and 18.8).
-// FLAGS: -ldl
+// Built as 5.1, since under 5.2 clang 22 rejects depobj's destroy clause.
+// FLAGS: -ldl -fopenmp-version=51
 #include <dlfcn.h>
 #include <omp.h>
 #include <string.h>
@@ -27,7 +28,7 @@ static void async_routines_keep_their_order(void) {
 #pragma omp taskwait
   }
   CHECK(back[3][2] == 7 && back[0][2] == 0 && back[3][1] == 0x01010101);
-#pragma omp depobj(order) destroy(order)
+#pragma omp depobj(order) destroy
   omp_target_free(device, 1);
 }
 
@@ -59,7 +60,11 @@ static void interop_waits_and_gives_real_handles(void) {
   CHECK(!omp_get_interop_int(object, 5, &code) && code == omp_irc_out_of_range);
   const int is_cuda = omp_get_interop_int(object, omp_ipr_fr_id, NULL) == omp_ifr_cuda;
   CHECK(is_cuda == !strcmp(omp_get_interop_str(object, omp_ipr_vendor_name, NULL), "nvidia"));
-  CHECK(is_cuda == !!getenv("OMPTARGET_SIM"));
+  const char *simulated = getenv("OMPTARGET_SIM") ?: "";
+  CHECK(is_cuda == !strncmp(simulated, "sm_", 3));
+  if (!strncmp(simulated, "gfx", 3))
+    CHECK(!strcmp(omp_get_interop_str(object, omp_ipr_fr_name, NULL), "hsa") &&
+          omp_get_interop_ptr(object, omp_ipr_targetsync, NULL));
   if (is_cuda)
     fill_with_cuda(object, omp_get_mapped_ptr(data, 1), sizeof data);
 #pragma omp interop use(object)
