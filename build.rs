@@ -15,6 +15,14 @@ const CLANG_NAMES: [&str; 6] = [
     "clang-22", "clang", "clang-23", "clang-21", "clang-20", "clang-19",
 ];
 
+/// The members of the archive, and any flags of their own. Each file says why it stands alone.
+const MODULES: [(&str, &[&str]); 4] = [
+    ("runtime", &[]),
+    ("outlined_call", &[]),
+    ("blocking_locks", &[]),
+    ("link_is_optimized", &["-Xclang", "-disable-llvm-passes"]),
+];
+
 /// No processor is named, so that one build serves them all. `-ffreestanding` would keep the
 /// runtime from being inlined, and vectorising would hide its state from the optimiser.
 const FLAGS: &str = "-c -flto -O2 -std=c++20 -Wall -Wextra -nogpulib -nostdlibinc -fno-exceptions \
@@ -126,36 +134,40 @@ impl Clang {
     fn build(&self, libdir: &Path, scratch: &Path) -> Result<()> {
         fs::create_dir_all(scratch)?;
         for (triple, triple_flags) in TRIPLE_FLAGS {
-            let bitcode = scratch.join(format!("{triple}.bc"));
-            run(Command::new(&self.path)
-                .arg(format!("--target={triple}"))
-                .args(FLAGS.split(' ').chain(triple_flags.split(' ')))
-                .args(
-                    MAJORS_FREE_OF_WARNINGS
-                        .contains(&self.major)
-                        .then_some("-Werror"),
-                )
-                .args(["device-rtl/runtime.cpp", "-o"])
-                .arg(&bitcode))?;
-            if self.has_legacy_device_link() {
-                let archive = libdir.join(inside_libdir(Item::LegacyDeviceArchive));
-                add_to_archive(&archive, &self.embed_in_host_object(triple, scratch)?)?;
-            } else {
-                let directory = libdir.join(inside_libdir(Item::DeviceDir(triple)));
-                add_to_archive(&directory.join("libompdevice.a"), &bitcode)?;
+            for (module, module_flags) in MODULES {
+                let name = format!("{module}-{triple}");
+                let bitcode = scratch.join(format!("{name}.bc"));
+                let is_strict = MAJORS_FREE_OF_WARNINGS.contains(&self.major);
+                run(Command::new(&self.path)
+                    .arg(format!("--target={triple}"))
+                    .args(FLAGS.split(' ').chain(triple_flags.split(' ')))
+                    .args(module_flags)
+                    .args(is_strict.then_some("-Werror"))
+                    .arg(format!("device-rtl/{module}.cpp"))
+                    .args([Path::new("-o"), &bitcode]))?;
+                if self.has_legacy_device_link() {
+                    let archive = libdir.join(inside_libdir(Item::LegacyDeviceArchive));
+                    add_to_archive(
+                        &archive,
+                        &self.embed_in_host_object(&name, triple, scratch)?,
+                    )?;
+                } else {
+                    let directory = libdir.join(inside_libdir(Item::DeviceDir(triple)));
+                    add_to_archive(&directory.join("libompdevice.a"), &bitcode)?;
+                }
             }
         }
         self.write_empty_modules(libdir)
     }
 
-    fn embed_in_host_object(&self, triple: &str, scratch: &Path) -> Result<PathBuf> {
-        let (package, object) = (format!("{triple}.package"), format!("{triple}.o"));
+    fn embed_in_host_object(&self, name: &str, triple: &str, scratch: &Path) -> Result<PathBuf> {
+        let (package, object) = (format!("{name}.package"), format!("{name}.o"));
         let packager = self.packager().context("clang-offload-packager is gone")?;
         // Relative names, since the packager splits its option at commas.
         run(Command::new(packager)
             .current_dir(scratch)
             .arg(format!(
-                "--image=file={triple}.bc,triple={triple},arch=generic,kind=openmp"
+                "--image=file={name}.bc,triple={triple},arch=generic,kind=openmp"
             ))
             .args(["-o", &package]))?;
         run(Command::new(&self.path)

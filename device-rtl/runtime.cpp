@@ -1,14 +1,15 @@
-// The whole device runtime, as one module: the optimiser adds calls to some entry points after the
-// linker has chosen its archive members, so all of them must already be loaded.
+// Nearly all of the device runtime, as one module: the optimiser adds calls to some
+// entry points after the linker has chosen its archive members, so all of them must already be
+// loaded.
 
 #include "libc/cxx_abi.cpp"
 #include "libc/failure.cpp"
 #include "libc/strings.cpp"
 #if defined(__AMDGPU__)
 #include "libc/heap.cpp"
-#include "libc/print_ring.cpp"
 #include "libc/profile.cpp"
 #endif
+#include "libc/stdio.cpp"
 #include "libc/stdlib.cpp"
 
 #include "openmp/allocators.cpp"

@@ -13,7 +13,7 @@ struct ImplicitArguments {
   u16 groupSize[3];
 };
 
-static const CONSTANT_SPACE ImplicitArguments *implicitArguments() {
+inline const CONSTANT_SPACE ImplicitArguments *implicitArguments() {
   return (const CONSTANT_SPACE ImplicitArguments *)__builtin_amdgcn_implicitarg_ptr();
 }
 
@@ -21,41 +21,41 @@ static const CONSTANT_SPACE ImplicitArguments *implicitArguments() {
   (dimension == 0   ? __builtin_amdgcn_##name##_x()                                                \
    : dimension == 1 ? __builtin_amdgcn_##name##_y()                                                \
                     : __builtin_amdgcn_##name##_z())
-static u32 threadId(int dimension) { return READ_DIMENSION(workitem_id); }
-static u32 blockId(int dimension) { return READ_DIMENSION(workgroup_id); }
+inline u32 threadId(int dimension) { return READ_DIMENSION(workitem_id); }
+inline u32 blockId(int dimension) { return READ_DIMENSION(workgroup_id); }
 #undef READ_DIMENSION
-static u32 blockSize(int dimension) { return implicitArguments()->groupSize[dimension]; }
-static u32 gridSize(int dimension) { return implicitArguments()->blockCount[dimension]; }
+inline u32 blockSize(int dimension) { return implicitArguments()->groupSize[dimension]; }
+inline u32 gridSize(int dimension) { return implicitArguments()->blockCount[dimension]; }
 
-static u32 warpSize() { return __builtin_amdgcn_wavefrontsize(); }
-static u32 laneId() { return __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0)); }
+inline u32 warpSize() { return __builtin_amdgcn_wavefrontsize(); }
+inline u32 laneId() { return __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_lo(~0u, 0)); }
 
 // The ballot builtins each demand one wavefront size; a comparison does not.
-static Lanes ballot(Lanes lanes, bool vote) {
+inline Lanes ballot(Lanes lanes, bool vote) {
   constexpr int notEqual = 33;
   return lanes & __builtin_amdgcn_uicmp(vote, 0, notEqual);
 }
-static Lanes activeLanes() { return __builtin_amdgcn_read_exec(); }
-static u32 shuffleDown(Lanes, u32 value, u32 delta, u32 width) {
+inline Lanes activeLanes() { return __builtin_amdgcn_read_exec(); }
+inline u32 shuffleDown(Lanes, u32 value, u32 delta, u32 width) {
   u32 self = laneId();
   u32 source = (self & (width - 1)) + delta < width ? self + delta : self;
   return __builtin_amdgcn_ds_bpermute(source * sizeof(u32), value);
 }
 
-static void syncLanes(Lanes) {
+inline void syncLanes(Lanes) {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
   __builtin_amdgcn_wave_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
 }
-static void syncBlock() {
+inline void syncBlock() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
   __builtin_amdgcn_s_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
-static void syncBlockAligned() { syncBlock(); }
-static bool trySyncFirst(u32) { return false; }
+inline void syncBlockAligned() { syncBlock(); }
+inline bool trySyncFirst(u32) { return false; }
 
-template <Scope scope> static void fence() {
+template <Scope scope> inline void fence() {
   if constexpr (scope == Block)
     __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "workgroup");
   else if constexpr (scope == Device)
@@ -64,10 +64,15 @@ template <Scope scope> static void fence() {
     __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "");
 }
 
-static void pause() { __builtin_amdgcn_s_sleep(1); }
-static u64 clockTicks() { return __builtin_readsteadycounter(); }
-static bool isOnStack(const void *address) {
+inline void pause() { __builtin_amdgcn_s_sleep(1); }
+inline u64 clockTicks() { return __builtin_readsteadycounter(); }
+inline bool isOnStack(const void *address) {
   return __builtin_amdgcn_is_private((const __attribute__((address_space(0))) void *)address);
+}
+
+inline void *opaque(void *address) {
+  asm("" : "+v"(address));
+  return address;
 }
 
 } // namespace gpu

@@ -4,6 +4,11 @@
 
 #include "basics.h"
 
+/// Follows the static shared memory. Its size comes with the launch.
+extern "C" {
+alignas(16) extern SHARED_SPACE char __omptarget_rs_dynamic_shared[];
+}
+
 namespace gpu {
 
 /// One bit per lane of a warp.
@@ -18,61 +23,63 @@ enum Scope {
 
 constexpr u32 maxBlockSize = 1024;
 
-static u32 threadId(int dimension = 0);
-static u32 blockId(int dimension = 0);
-static u32 blockSize(int dimension = 0);
-static u32 gridSize(int dimension = 0);
-static u32 warpSize();
-static u32 laneId();
+inline u32 threadId(int dimension = 0);
+inline u32 blockId(int dimension = 0);
+inline u32 blockSize(int dimension = 0);
+inline u32 gridSize(int dimension = 0);
+inline u32 warpSize();
+inline u32 laneId();
 
-static Lanes activeLanes();
-static Lanes ballot(Lanes lanes, bool vote);
+inline Lanes activeLanes();
+inline Lanes ballot(Lanes lanes, bool vote);
 /// The value that the lane `delta` higher passes, within groups of `width` lanes.
-static u32 shuffleDown(Lanes lanes, u32 value, u32 delta, u32 width);
+inline u32 shuffleDown(Lanes lanes, u32 value, u32 delta, u32 width);
 
 // Each of these orders memory among the threads that it joins.
-static void syncLanes(Lanes lanes);
+inline void syncLanes(Lanes lanes);
 /// Every thread of the block reaches this very call.
-static void syncBlockAligned();
+inline void syncBlockAligned();
 /// Every thread that has not exited reaches some call of this function.
-static void syncBlock();
+inline void syncBlock();
 /// Joins the first `threads` threads of the block, or returns false if the hardware cannot.
-static bool trySyncFirst(u32 threads);
+inline bool trySyncFirst(u32 threads);
 
-template <Scope> static void fence();
+template <Scope> inline void fence();
 /// Called on each turn of a loop that waits for another warp.
-static void pause();
-static u64 clockTicks();
+inline void pause();
+inline u64 clockTicks();
 /// Whether only the calling thread can reach this address.
-static bool isOnStack(const void *address);
+inline bool isOnStack(const void *address);
+/// The same address, but the optimiser cannot tell.
+inline void *opaque(void *address);
 
 // Relaxed atomics, in any address space. Ordering comes from fences.
-template <Scope scope, class T> static auto load(T *word) {
+template <Scope scope, class T> inline auto load(T *word) {
   return __scoped_atomic_load_n(word, __ATOMIC_RELAXED, scope);
 }
-template <Scope scope, class T, class V> static void store(T *word, V value) {
+template <Scope scope, class T, class V> inline void store(T *word, V value) {
   __scoped_atomic_store_n(word, value, __ATOMIC_RELAXED, scope);
 }
-template <Scope scope, class T, class V> static auto fetchAdd(T *word, V value) {
+template <Scope scope, class T, class V> inline auto fetchAdd(T *word, V value) {
   return __scoped_atomic_fetch_add(word, value, __ATOMIC_RELAXED, scope);
 }
 /// On failure, `expected` receives what the word held.
-template <Scope scope, class T, class V> static bool replace(T *word, V &expected, V desired) {
+template <Scope scope, class T, class V> inline bool replace(T *word, V &expected, V desired) {
   return __scoped_atomic_compare_exchange_n(word, &expected, desired, false, __ATOMIC_RELAXED,
                                             __ATOMIC_RELAXED, scope);
 }
 
 // Not divisions: at -O0 the amdgcn back end crashes on those that the optimiser narrows to 16 bits.
-static u32 warpsFor(u32 threads) { return (threads + warpSize() - 1) >> __builtin_ctz(warpSize()); }
+inline u32 warpsFor(u32 threads) { return (threads + warpSize() - 1) >> __builtin_ctz(warpSize()); }
 /// In a block of one dimension.
-static u32 firstThreadOfWarp() { return threadId() & ~(warpSize() - 1); }
+inline u32 firstThreadOfWarp() { return threadId() & ~(warpSize() - 1); }
 
-static u32 firstLane(Lanes lanes) { return __builtin_ctzll(lanes); }
+inline u32 firstLane(Lanes lanes) { return __builtin_ctzll(lanes); }
 
 /// The first `count` lanes, for a count from 1 to 64.
-static Lanes lowLanes(u32 count) { return ~Lanes{0} >> (64 - count); }
+inline Lanes lowLanes(u32 count) { return ~Lanes{0} >> (64 - count); }
 
-static u64 shuffleDown64(Lanes lanes, u64 value, u32 delta, u32 width) {
+inline u64 shuffleDown64(Lanes lanes, u64 value, u32 delta, u32 width) {
   u64 low = shuffleDown(lanes, u32(value), delta, width);
   u64 high = shuffleDown(lanes, u32(value >> 32), delta, width);
   return high << 32 | low;

@@ -5,7 +5,7 @@
 
 namespace spin_lock {
 
-static bool tryAcquire(u32 *word, u32 owner = 1) {
+inline bool tryAcquire(u32 *word, u32 owner = 1) {
   u32 free = 0;
   if (!gpu::replace<gpu::Device>(word, free, owner))
     return false;
@@ -14,13 +14,13 @@ static bool tryAcquire(u32 *word, u32 owner = 1) {
 }
 
 /// Where lanes run in step, only one lane of a warp may be here, or hold the lock, at a time.
-static void acquire(u32 *word, u32 owner = 1) {
+inline void acquire(u32 *word, u32 owner = 1) {
   while (!tryAcquire(word, owner))
     while (gpu::load<gpu::Device>(word) != 0)
       gpu::pause();
 }
 
-static void release(u32 *word) {
+inline void release(u32 *word) {
   gpu::fence<gpu::Device>();
   gpu::store<gpu::Device>(word, 0u);
 }

@@ -6,25 +6,9 @@
 #if defined(__NVPTX__)
 
 extern "C" {
-int vprintf(const char *format, void *packedArguments);
 // Unlike a trap, this makes the driver print a message.
-void __assertfail(const char *text, const char *file, u32 line, const char *function,
-                  usize characterSize);
-}
-
-static void printLine(const char *prefix, const char *text) {
-  const char *arguments[] = {prefix, text};
-  vprintf("%s%s\n", arguments);
-}
-
-/// What clang 19 turns printf into.
-extern "C" int __llvm_omp_vprintf(const char *format, void *packedArguments, u32) {
-  return vprintf(format, packedArguments);
-}
-
-REPLACEABLE int putchar(int character) {
-  vprintf("%c", &character);
-  return u8(character);
+[[gnu::leaf]] void __assertfail(const char *text, const char *file, u32 line, const char *function,
+                                usize characterSize);
 }
 
 REPLACEABLE [[noreturn]] void __assert_fail(const char *text, const char *file, u32 line,
@@ -38,15 +22,6 @@ static void fail(const char *reason) { __assert_fail(reason, "OpenMP device runt
 #else
 
 #include "print_ring.h"
-
-static void printLine(const char *prefix, const char *text) {
-  print_ring::print(print_ring::Output, "%s%s\n", prefix, text);
-}
-
-REPLACEABLE int putchar(int character) {
-  print_ring::print(print_ring::Output, "%c", character);
-  return u8(character);
-}
 
 REPLACEABLE [[noreturn]] void __assert_fail(const char *text, const char *file, u32 line,
                                             const char *function) {
@@ -64,8 +39,3 @@ static void fail(const char *reason) {
 #endif
 
 REPLACEABLE [[noreturn]] void abort() { fail("abort was called"); }
-
-REPLACEABLE int puts(const char *text) {
-  printLine("", text);
-  return 0;
-}

@@ -1,18 +1,20 @@
 // The parts of the C library that the runtime itself uses. NVIDIA's driver supplies the heap and
-// the printing; on AMD they are heap.cpp and print_ring.cpp.
+// the printing; on AMD they are heap.cpp and print_ring.h.
 #pragma once
 
 #include "../gpu/basics.h"
 
 extern "C" {
-void *malloc(usize size);
-void free(void *block);
+// `leaf` tells the optimiser that these cannot reach the runtime's state.
+[[gnu::leaf]] void *malloc(usize size);
+[[gnu::leaf]] void free(void *block);
+
+struct File;
+extern File *stderr;
+int fprintf(File *file, const char *format, ...);
 }
 
 constexpr usize heapAlignment = 16;
-
-/// Prints `prefix`, `text` and a newline.
-static void printLine(const char *prefix, const char *text);
 
 /// Ends the kernel, and with it the program, saying why.
 [[noreturn]] static void fail(const char *reason);

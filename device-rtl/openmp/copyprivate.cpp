@@ -42,8 +42,9 @@ static void publish(void **variables, usize count, Copy copy) {
 
 } // namespace copyprivate
 
-extern "C" void __kmpc_copyprivate(Location *, i32, usize listBytes, void **variables,
-                                   copyprivate::Copy copy, i32 ranTheBlock) {
+extern "C" [[gnu::noinline]] void __kmpc_copyprivate(Location *, i32, usize listBytes,
+                                                     void **variables, copyprivate::Copy copy,
+                                                     i32 ranTheBlock) {
   using namespace copyprivate;
   if (team::size() == 1)
     return;

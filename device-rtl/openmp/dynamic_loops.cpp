@@ -36,7 +36,8 @@ static Schedule resolve(Schedule schedule, i64 &chunk) {
   return schedule == Schedule::GuidedSimd ? Schedule::Guided : schedule;
 }
 
-template <class Unsigned> static void begin(i32 code, Unsigned lower, Unsigned upper, i64 chunk) {
+template <class Unsigned>
+[[gnu::noinline]] static void begin(i32 code, Unsigned lower, Unsigned upper, i64 chunk) {
   thread::set(thread::BeforeFirstChunk);
   if (team::size() == 1)
     return;
@@ -78,15 +79,19 @@ template <class Unsigned> static Span<Unsigned> claimGuided() {
   return {start, length};
 }
 
+template <class Unsigned> struct Chunk {
+  Unsigned lower, upper;
+  bool exists, isLast;
+};
+
 /// Compiled code leaves the previous chunk's bounds in `lower` and `upper`, or the whole range
 /// before the first. That is all the memory that a thread needs of its own.
-template <class Unsigned> static bool next(i32 &runsLast, Unsigned &lower, Unsigned &upper) {
+template <class Unsigned>
+[[gnu::noinline]] static Chunk<Unsigned> next(Unsigned lower, Unsigned upper) {
   bool isFirst = thread::has(thread::BeforeFirstChunk);
   thread::clear(thread::BeforeFirstChunk);
-  if (team::size() == 1) {
-    runsLast = true;
-    return isFirst;
-  }
+  if (team::size() == 1)
+    return {lower, upper, isFirst, true};
 
   auto &loop = shared<Unsigned>;
   Span<Unsigned> span;
@@ -109,11 +114,19 @@ template <class Unsigned> static bool next(i32 &runsLast, Unsigned &lower, Unsig
     span = chunkAt<Unsigned>(isFirst ? team::threadNumber()
                                      : (lower - loop.first) / loop.chunk + team::size());
   }
-  if (span.length == 0)
+  if (!isMine)
+    return {1, 0, span.length != 0, false};
+  Unsigned end = span.start + span.length;
+  return {loop.first + span.start, loop.first + end - 1, span.length != 0, end == loop.trips};
+}
+
+template <class Unsigned> static bool advance(i32 &runsLast, Unsigned &lower, Unsigned &upper) {
+  Chunk<Unsigned> chunk = next(lower, upper);
+  if (!chunk.exists)
     return false;
-  runsLast = isMine && span.start + span.length == loop.trips;
-  lower = isMine ? loop.first + span.start : 1;
-  upper = isMine ? lower + span.length - 1 : 0;
+  runsLast = chunk.isLast;
+  lower = chunk.lower;
+  upper = chunk.upper;
   return true;
 }
 
@@ -124,12 +137,13 @@ extern "C" {
 #define DEFINE_DISPATCH(suffix, Index, Signed)                                                     \
   void __kmpc_dispatch_init_##suffix(Location *, i32, i32 schedule, Index lower, Index upper,      \
                                      Signed /*step*/, Signed chunk) {                              \
+    thread::allowState();                                                                          \
     dynamic_loop::begin<__make_unsigned(Index)>(schedule, lower, upper, chunk);                    \
   }                                                                                                \
   i32 __kmpc_dispatch_next_##suffix(Location *, i32, i32 &runsLast, __make_unsigned(Index) &lower, \
                                     __make_unsigned(Index) &upper, Signed &step) {                 \
     step = 1;                                                                                      \
-    return dynamic_loop::next(runsLast, lower, upper);                                             \
+    return dynamic_loop::advance(runsLast, lower, upper);                                          \
   }                                                                                                \
   void __kmpc_dispatch_fini_##suffix(Location *, i32) {}
 FOR_EACH_LOOP_TYPE(DEFINE_DISPATCH)

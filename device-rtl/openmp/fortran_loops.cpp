@@ -1,6 +1,7 @@
 // `do` and `distribute` as flang emits them: the runtime drives the loop, and calls its body with
 // each iteration number from zero.
 
+#include "callbacks.h"
 #include "schedule.h"
 #include "team.h"
 
@@ -57,18 +58,21 @@ extern "C" {
   [[gnu::always_inline]] void __kmpc_for_static_loop_##suffix(                                     \
       Location *, void (*body)(Index, void *), void *captures, Index trips, Index /*threads*/,     \
       Index chunk, u8 onePerMember) {                                                              \
+    hideCallers<__kmpc_for_static_loop_##suffix>(body);                                            \
     fortran_loop::Loop<Index>{body, captures}.among(trips, team::threadNumber(), team::size(),     \
                                                     chunk, onePerMember);                          \
   }                                                                                                \
   [[gnu::always_inline]] void __kmpc_distribute_static_loop_##suffix(                              \
       Location *, void (*body)(Index, void *), void *captures, Index trips, Index chunk,           \
       u8 onePerMember) {                                                                           \
+    hideCallers<__kmpc_distribute_static_loop_##suffix>(body);                                     \
     fortran_loop::Loop<Index>{body, captures}.among(trips, gpu::blockId(), gpu::gridSize(), chunk, \
                                                     onePerMember);                                 \
   }                                                                                                \
   [[gnu::always_inline]] void __kmpc_distribute_for_static_loop_##suffix(                          \
       Location *, void (*body)(Index, void *), void *captures, Index trips, Index /*threads*/,     \
       Index teamChunk, Index chunk, u8 onePerMember) {                                             \
+    hideCallers<__kmpc_distribute_for_static_loop_##suffix>(body);                                 \
     fortran_loop::Loop<Index>{body, captures}.amongAll(trips, teamChunk, chunk, onePerMember);     \
   }
 FOR_EACH_LOOP_TYPE(DEFINE_FORTRAN_LOOPS)

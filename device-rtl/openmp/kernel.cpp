@@ -55,7 +55,7 @@ ALWAYS_INLINE static void startTeam(const KernelEnvironment &environment,
   kernel::isSpmd = environment.mode & Spmd;
   kernel::launch = launch;
   team::inRegion = false;
-  team::members = team::wholeBlock;
+
   thread::anyHasState = environment.mayNestParallelism;
   merged_chunks::possible = environment.mode == Spmd && environment.reductionRecordSize != 0;
   merged_chunks::active = false;

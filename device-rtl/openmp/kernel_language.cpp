@@ -5,9 +5,6 @@
 
 extern "C" {
 
-/// Its size comes with the launch.
-alignas(16) extern SHARED_SPACE char __omptarget_rs_dynamic_shared[];
-
 void *llvm_omp_target_dynamic_shared_alloc() { return (char *)__omptarget_rs_dynamic_shared; }
 void *llvm_omp_get_dynamic_shared() { return (char *)__omptarget_rs_dynamic_shared; }
 void *__kmpc_get_dynamic_shared() { return (char *)__omptarget_rs_dynamic_shared; }

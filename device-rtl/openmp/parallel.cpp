@@ -1,5 +1,7 @@
 // `#pragma omp parallel` (OpenMP 5.2, section 10.1).
 
+#include "../gpu/blocking_locks.h"
+#include "callbacks.h"
 #include "merged_chunks.h"
 #include "outlined_call.h"
 #include "workers.h"
@@ -9,7 +11,7 @@ namespace parallel {
 /// The value for `team::members`. `requested` is -1 with no `num_threads` clause.
 static u32 chooseMembers(bool condition, i32 requested) {
   ControlVariables variables = context::read();
-  if (!condition || !variables.allowsActiveRegion)
+  if (!condition || !variables.allowsActiveRegion || blocking_locks::usedByKernel())
     return 1;
   u32 wanted = requested > 0 ? requested : variables.threads;
   if (wanted != 0 && wanted < kernel::threadLimit())
@@ -40,7 +42,7 @@ ALWAYS_INLINE static void leaveOutermost() {
 static bool wouldNest() { return thread::anyHasState && team::inRegion; }
 
 /// Returns the state to go back to.
-static u8 enterNested() {
+[[gnu::noinline]] static u8 enterNested() {
   u8 outer = thread::state();
   if ((outer & thread::NestingDepth) == thread::NestingDepth)
     fail("parallel regions are nested more than 32 deep");
@@ -65,7 +67,7 @@ ALWAYS_INLINE static void run(bool condition, i32 requested, void *function,
     workers::run(wrapper, arguments, count);
   } else if (isNested || !kernel::isSpmd || members == team::wholeBlock ||
              gpu::threadId() < members) {
-    outlined::call(function, team::threadNumber(), arguments, count);
+    __omptarget_rs_call_outlined(function, team::threadNumber(), arguments, count);
     context::endImplicitTask();
   }
 
@@ -73,6 +75,32 @@ ALWAYS_INLINE static void run(bool condition, i32 requested, void *function,
     thread::setState(outerState);
   else
     leaveOutermost();
+}
+
+/// Runs the region once, unless `distribute` has merged its chunks.
+ALWAYS_INLINE static void runChunks(bool condition, i32 requested, void *function,
+                                    workers::Region wrapper, void **arguments, usize count) {
+  hideCallers<__omptarget_rs_recursive_caller>(function);
+  if (count > mostOutlinedArguments)
+    fail("a parallel region uses more than 256 variables from outside it");
+  // Inside `distribute`, the first two arguments are the bounds of the team's chunk.
+  bool isMerged = count >= 2 && merged_chunks::active && !wouldNest();
+  usize first = isMerged ? usize(arguments[0]) : 0;
+  usize last = isMerged ? usize(arguments[1]) : 0;
+  bool takesTheRest = false;
+  for (;;) {
+    if (isMerged) {
+      arguments[0] = (void *)first;
+      arguments[1] = (void *)(takesTheRest ? last : min(first + gpu::blockSize() - 1, last));
+    }
+    run(condition, requested, function, wrapper, arguments, count);
+    if (!isMerged || takesTheRest)
+      return;
+    first += merged_chunks::stride();
+    if (first > last)
+      return;
+    takesTheRest = merged_chunks::innerLoopStrides;
+  }
 }
 
 } // namespace parallel
@@ -83,33 +111,15 @@ extern "C" {
                                                i32 /*binding*/, void *function,
                                                workers::Region wrapper, void **arguments,
                                                usize count, i32 /*strict*/) {
-  // Inside `distribute`, the first two arguments are the bounds of the team's chunk.
-  bool isMerged = count >= 2 && merged_chunks::active && !parallel::wouldNest();
-  usize first = isMerged ? usize(arguments[0]) : 0;
-  usize last = isMerged ? usize(arguments[1]) : 0;
-  bool takesTheRest = false;
-  for (;;) {
-    if (isMerged) {
-      arguments[0] = (void *)first;
-      arguments[1] = (void *)(takesTheRest ? last : min(first + gpu::blockSize() - 1, last));
-    }
-    parallel::run(condition, requested, function, wrapper, arguments, count);
-    if (!isMerged || takesTheRest)
-      return;
-    first += merged_chunks::stride();
-    if (first > last)
-      return;
-    takesTheRest = merged_chunks::innerLoopStrides;
-  }
+  parallel::runChunks(condition, requested, function, wrapper, arguments, count);
 }
 
 /// What clang emits before version 22.
-[[gnu::always_inline]] void __kmpc_parallel_51(Location *location, i32 thread, i32 condition,
-                                               i32 requested, i32 binding, void *function,
+[[gnu::always_inline]] void __kmpc_parallel_51(Location *, i32, i32 condition, i32 requested,
+                                               i32 /*binding*/, void *function,
                                                workers::Region wrapper, void **arguments,
                                                usize count) {
-  __kmpc_parallel_60(location, thread, condition, requested, binding, function, wrapper, arguments,
-                     count, false);
+  parallel::runChunks(condition, requested, function, wrapper, arguments, count);
 }
 
 i32 __kmpc_global_thread_num(Location *) { return team::threadNumber(); }

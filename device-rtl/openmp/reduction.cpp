@@ -2,6 +2,7 @@
 // functions that the compiler wrote. Both entry points return 1 in the one thread whose list holds
 // the total, and that thread updates the original variables.
 
+#include "callbacks.h"
 #include "team.h"
 
 namespace reduction {
@@ -95,6 +96,7 @@ u64 __kmpc_shuffle_int64(u64 value, i16 delta, i16 width) {
                                                                   reduction::List list,
                                                                   reduction::Shuffle shuffle,
                                                                   reduction::GatherWarps gather) {
+  hideCallers<__kmpc_nvptx_parallel_reduce_nowait_v2>(shuffle);
   if (!team::inOutermostRegion() || team::members == 1)
     return true;
   reduction::acrossThreads(list, shuffle, gather, team::outermostSize());
@@ -111,6 +113,7 @@ void *__kmpc_reduction_get_fixed_buffer() { return kernel::launch->reductionReco
     reduction::RecordAccess combineInto, reduction::RecordAccess load,
     reduction::RecordAccess combineFrom) {
   using namespace reduction;
+  hideCallers<__kmpc_nvptx_teams_reduce_nowait_v2>(shuffle);
   bool isSpmd = kernel::isSpmd;
   u32 self = isSpmd ? gpu::threadId() : 0;
   u32 threads = isSpmd ? gpu::blockSize() : 1;

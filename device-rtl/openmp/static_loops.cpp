@@ -116,7 +116,10 @@ void __kmpc_for_static_fini(Location *, i32) {}
 void __kmpc_distribute_static_fini(Location *, i32) {}
 
 // `ordered(n)`. Lanes that run in step cannot wait for each other, so one thread runs the loop.
-void __kmpc_doacross_init(Location *, i32, i32, void *) { thread::set(thread::InDoacross); }
+void __kmpc_doacross_init(Location *, i32, i32, void *) {
+  thread::allowState();
+  thread::set(thread::InDoacross);
+}
 void __kmpc_doacross_wait(Location *, i32, const i64 *) {}
 void __kmpc_doacross_post(Location *, i32, const i64 *) {}
 void __kmpc_doacross_fini(Location *, i32) { thread::clear(thread::InDoacross); }

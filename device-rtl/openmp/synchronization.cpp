@@ -31,6 +31,6 @@ void __kmpc_error(Location *, i32 severity, const char *message) {
     message = "an error directive was reached";
   if (severity != warning)
     fail(message);
-  printLine("OpenMP warning: ", message);
+  fprintf(stderr, "OpenMP warning: %s\n", message);
 }
 }

@@ -77,7 +77,8 @@ static void push(TaskContext *storage) {
   storage->outer = outer;
   storage->level = team::level();
   storage->isExplicit = storage->isFinal = false;
-  slots = slotStorage;
+  // Adding a zero that the optimiser cannot see keeps it from replacing `slots` in the readers.
+  slots = slotStorage + gpu::threadId(2);
   adopt(storage);
 }
 
@@ -87,22 +88,37 @@ static TaskContext *owned() {
   return context && context->level == team::level() ? context : nullptr;
 }
 
-static ControlVariables read() {
+[[gnu::noinline]] static const ControlVariables *changedVariables() {
   TaskContext *context = current();
-  return context ? context->variables : ControlVariables{};
+  return context ? &context->variables : nullptr;
 }
 
-static TaskContext &write() {
+static ControlVariables read() {
+  const ControlVariables *changed = thread::anyHasState ? changedVariables() : nullptr;
+  return changed ? *changed : ControlVariables{};
+}
+
+[[gnu::noinline]] static TaskContext &ensureOwned() {
   if (!owned())
     push((TaskContext *)allocateOrFail(sizeof(TaskContext)));
   return *current();
 }
 
-static void endImplicitTask() {
+ALWAYS_INLINE static TaskContext &write() {
+  thread::allowState();
+  return ensureOwned();
+}
+
+[[gnu::noinline]] static void dropOwned() {
   if (TaskContext *context = owned()) {
     adopt(context->outer);
     free(context);
   }
+}
+
+static void endImplicitTask() {
+  if (thread::anyHasState)
+    dropOwned();
 }
 
 } // namespace context

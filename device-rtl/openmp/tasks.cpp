@@ -32,7 +32,7 @@ struct alignas(heapAlignment) Header {
 
 static Header &header(Task *task) { return ((Header *)task)[-1]; }
 
-static Task *allocate(u32 flags, usize taskBytes, usize sharedsBytes) {
+[[gnu::noinline]] static Task *allocate(u32 flags, usize taskBytes, usize sharedsBytes) {
   taskBytes = alignUp(taskBytes, heapAlignment);
   auto *header = (Header *)allocateOrFail(sizeof(Header) + taskBytes + sharedsBytes);
   *header = {{}, taskBytes, sharedsBytes, flags, false, false};
@@ -42,7 +42,7 @@ static Task *allocate(u32 flags, usize taskBytes, usize sharedsBytes) {
   return task;
 }
 
-static void begin(Task *task) {
+[[gnu::noinline]] static void begin(Task *task) {
   Header &own = header(task);
   TaskContext *parent = context::owned();
   context::push(&own.context);
@@ -58,7 +58,7 @@ static void destroy(Task *task) {
 }
 
 /// An untied task returns at each scheduling point, having submitted itself again.
-static void finish(Task *task) {
+[[gnu::noinline]] static void finish(Task *task) {
   Header &own = header(task);
   while (own.wantsResuming) {
     own.wantsResuming = false;
@@ -79,8 +79,9 @@ static void submit(Task *task) {
 enum class Granularity : i32 { Unspecified, Grainsize, TaskCount };
 
 /// Runs a copy of `pattern` for each part of the range. `lower` and `upper` lie inside the pattern.
-static void runLoop(Task *pattern, u64 *lower, u64 *upper, Granularity granularity, u64 amount,
-                    bool isStrict, Duplicate duplicate) {
+[[gnu::noinline]] static void runLoop(Task *pattern, u64 *lower, u64 *upper,
+                                      Granularity granularity, u64 amount, bool isStrict,
+                                      Duplicate duplicate) {
   u64 trips = *upper - *lower + 1;
   amount = max(amount, u64{1});
   bool hasExactGrain = granularity == Granularity::Grainsize && isStrict;
@@ -121,6 +122,7 @@ using task::Task;
 
 Task *__kmpc_omp_task_alloc(Location *, i32, u32 flags, usize taskBytes, usize sharedsBytes,
                             i32 (*entry)(i32, Task *)) {
+  thread::allowState();
   Task *created = task::allocate(flags, taskBytes, sharedsBytes);
   created->entry = entry;
   return created;

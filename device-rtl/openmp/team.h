@@ -43,13 +43,14 @@ PER_BLOCK(u8) states[gpu::maxBlockSize];
 
 static u8 state() { return anyHasState ? states[gpu::threadId()] : 0; }
 
-static void setState(u8 state) {
-  anyHasState = true;
-  states[gpu::threadId()] = state;
-}
+/// Must precede `set` and `setState`. Entry points inline it, so that the optimiser can tell which
+/// kernels it belongs to.
+ALWAYS_INLINE static void allowState() { anyHasState = true; }
+
+static void setState(u8 state) { states[gpu::threadId()] = state; }
 
 static bool has(u8 bits) { return state() & bits; }
-static void set(u8 bits) { setState(state() | bits); }
+static void set(u8 bits) { states[gpu::threadId()] |= bits; }
 static void clear(u8 bits) {
   if (anyHasState)
     states[gpu::threadId()] &= ~bits;
@@ -109,7 +110,7 @@ static gpu::Lanes lanesAmongFirst(u32 threads) {
 ALWAYS_INLINE static void barrier() {
   if (thread::has(thread::NestingDepth))
     return;
-  if (kernel::isSpmd && (members == wholeBlock || !inRegion))
+  if (kernel::isSpmd && (!inRegion || members == wholeBlock))
     gpu::syncBlockAligned();
   else if (inRegion && members > 1)
     syncFirst(members);

@@ -44,9 +44,9 @@ fn outcome(arrival: &Arrival, lane: usize, group: Mask, values: &[u64; LANES]) -
     let result = match arrival.exchange.kind {
         Collective::Sync => 0,
         Collective::All => (matching(0) == 0).into(),
-        Collective::Any => (matching(1) != 0).into(),
+        Collective::Any => (matching(0) != group).into(),
         Collective::Uniform => (matching(values[lane]) == group).into(),
-        Collective::Ballot => matching(1).into(),
+        Collective::Ballot => (group & !matching(0)).into(),
         Collective::MatchAny => matching(values[lane]).into(),
         shuffle => match shuffle_source(shuffle, lane, arrival.operands) {
             Some(source) if group >> source & 1 != 0 => values[source],
