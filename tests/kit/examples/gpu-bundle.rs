@@ -1,7 +1,7 @@
 //! Makes the GPU bundle, and runs the test programs inside it.
 //!
 //! `pack DIR` is behind `make gpu-bundle`. It copies this program into the bundle, where `run` calls
-//! `check TARGET`, so a GPU's results are judged by the same code and directives as the simulator's.
+//! `check TARGET DIR`, so a GPU's results are judged by the same code and directives as the simulator's.
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use omptarget_testkit::{
-    Binary, Build, Item, Target, Variant, build_dir, checkout, execute, tree, variants_under,
+    Binary, Build, Item, Target, Variant, build_dir, checkout, execute, tempdir, tree,
+    variants_under,
 };
 
 /// Machine code for an H100, PTX for any NVIDIA GPU from the A100 on, and the MI200 series.
@@ -110,6 +111,27 @@ fn pack_native_cuda(bundle: &Path) {
         .current_dir(&bench));
 }
 
+/// Compressed, since each Fortran program holds a copy of that language's runtime.
+fn pack_tests(target: &str, only: &str, archive: &Path) {
+    let scratch = tempdir().unwrap();
+    for (name, variant) in bundled(&checkout().join("tests/programs"), target) {
+        let path = scratch.path().join(&name);
+        if let Some(tool) = variant.missing() {
+            println!("Left out {}, which needs {tool}", name.display());
+        } else if variant.name.contains(only) {
+            copy_binary(&variant.build().binary().path, &path);
+            for (index, library) in variant.libraries().iter().enumerate() {
+                copy_binary(&library.binary().path, &library_beside(&path, index));
+            }
+        }
+    }
+    run(Command::new("tar")
+        .arg("-czf")
+        .arg(archive)
+        .arg(".")
+        .current_dir(&scratch));
+}
+
 fn pack(bundle: &Path) {
     let setting = |name| env::var(name).ok().filter(|value| !value.trim().is_empty());
     let targets = setting("GPU_TARGETS")
@@ -140,19 +162,7 @@ fn pack(bundle: &Path) {
             .flags(["-O3", "-Wall", "-Wextra", "-Werror"])
             .binary();
         copy_binary(&bench.path, &bundle.join(target).join("bench"));
-        for (name, variant) in bundled(&checkout().join("tests/programs"), target) {
-            if let Some(tool) = variant.missing() {
-                println!("Left out {}, which needs {tool}", name.display());
-            } else if variant.name.contains(&only) {
-                copy_binary(&variant.build().binary().path, &bundle.join(&name));
-                for (index, library) in variant.libraries().iter().enumerate() {
-                    copy_binary(
-                        &library.binary().path,
-                        &library_beside(&bundle.join(&name), index),
-                    );
-                }
-            }
-        }
+        pack_tests(target, &only, &bundle.join(target).join("tests.tar.gz"));
         // The GPU's machine has no LLVM.
         for line in run(Command::new("ldd").arg(&bench.path)).lines() {
             if let [name, "=>", path, ..] = line.split_whitespace().collect::<Vec<_>>()[..]
@@ -193,12 +203,12 @@ fn pack(bundle: &Path) {
     );
 }
 
-/// Runs in the bundle's directory, under `omptarget run`.
-fn check(target: &str) -> ExitCode {
+/// Runs in the bundle's directory, under `omptarget run`, on the unpacked `binaries`.
+fn check(target: &str, binaries: &Path) -> ExitCode {
     let started = Instant::now();
     let (mut passed, mut failed, mut skipped) = (0, 0, 0);
     for (name, variant) in bundled(Path::new("programs"), target) {
-        let path = std::path::absolute(&name).unwrap();
+        let path = binaries.join(&name);
         if !path.exists() || started.elapsed() > ALL_TESTS_TIME {
             skipped += 1;
             continue;
@@ -232,8 +242,8 @@ fn check(target: &str) -> ExitCode {
 fn main() -> ExitCode {
     match &env::args().skip(1).collect::<Vec<_>>()[..] {
         [action, bundle] if action == "pack" => pack(&std::path::absolute(bundle).unwrap()),
-        [action, target] if action == "check" => return check(target),
-        _ => panic!("usage: gpu-bundle pack DIR | check TARGET"),
+        [action, target, binaries] if action == "check" => return check(target, binaries.as_ref()),
+        _ => panic!("usage: gpu-bundle pack DIR | check TARGET DIR"),
     }
     ExitCode::SUCCESS
 }

@@ -127,6 +127,10 @@ fn the_gpu_bundle_runs_on_the_simulator() {
         .assert_stdout(r"^dot, GB/s +right")
         .assert_stdout(r"^tests: [1-9]\d* passed, 0 failed");
 
-    fs::copy("/bin/false", bundle.join("sm_90/basics/saxpy.c")).unwrap();
+    fs::write(
+        bundle.join("programs/basics/saxpy.c"),
+        "// TARGETS: sm_90\n// STDOUT: something else\n",
+    )
+    .unwrap();
     run("sm_90").assert_fails_with("FAILED sm_90/basics/saxpy.c");
 }
