@@ -9,7 +9,7 @@ use std::ptr;
 use omptarget_core::internal::{Construct, ConstructKind, Error, MapFlags, MapItem, Name, Result};
 use smallvec::SmallVec;
 
-use crate::abi::{Ident, MapArrays, Mapper};
+use crate::abi::{Ident, MapArrays, Mapper, array};
 use crate::sections;
 
 const PTR_AND_OBJ: u64 = 0x10;
@@ -18,6 +18,8 @@ const ATTACH: u64 = 0x4000;
 const NULL_IF_UNMAPPED: u64 = 0x8000;
 const NON_CONTIGUOUS: u64 = 1 << 44;
 const MEMBER_OF: u64 = 0xffff << 48;
+/// An item with none of these is the core's item as it stands.
+const SPECIAL: u64 = PTR_AND_OBJ | RETURN_PARAM | ATTACH | NON_CONTIGUOUS;
 /// The bits that mean the same as in [`MapFlags`].
 const SHARED_BITS: u64 = 0x37af;
 const POINTER_BYTES: usize = size_of::<usize>();
@@ -39,6 +41,24 @@ pub struct RawItem {
 }
 
 impl RawItem {
+    #[inline(always)]
+    unsafe fn read(arrays: &MapArrays, index: usize) -> Self {
+        // SAFETY: the caller vouches that the arrays have this position.
+        unsafe {
+            Self {
+                base: *arrays.bases.add(index),
+                begin: *arrays.begins.add(index),
+                size: *arrays.sizes.add(index),
+                kind: *arrays.types.add(index),
+                name: Name::from_raw(if arrays.names.is_null() {
+                    ptr::null()
+                } else {
+                    *arrays.names.add(index)
+                }),
+            }
+        }
+    }
+
     #[inline]
     pub fn flags(&self) -> MapFlags {
         MapFlags::from_bits_retain((self.kind & SHARED_BITS) as u32)
@@ -76,7 +96,7 @@ struct Decoder<'a> {
 ///
 /// # Safety
 /// The arrays are a compiler's, with `count` positions.
-#[inline]
+#[inline(always)]
 pub unsafe fn decode(
     construct: &mut Construct,
     kind: ConstructKind,
@@ -85,31 +105,36 @@ pub unsafe fn decode(
     arrays: &MapArrays,
     returns: &mut Returns,
 ) -> Result<()> {
-    construct.items().reserve(count);
+    // SAFETY: the caller's promise.
+    unsafe {
+        let all_kinds = array(arrays.types, count)
+            .iter()
+            .fold(0, |all, kind| all | kind);
+        if all_kinds & SPECIAL != 0 || !arrays.mappers.is_null() {
+            return decode_each(construct, kind, ident, count, arrays, returns);
+        }
+        construct
+            .items()
+            .extend((0..count).map(|index| RawItem::read(arrays, index).plain()));
+    }
+    Ok(())
+}
+
+#[inline(never)]
+unsafe fn decode_each(
+    construct: &mut Construct,
+    kind: ConstructKind,
+    ident: Option<&Ident>,
+    count: usize,
+    arrays: &MapArrays,
+    returns: &mut Returns,
+) -> Result<()> {
     for index in 0..count {
-        // SAFETY: the caller's promise.
+        // SAFETY: the arrays are a compiler's.
         unsafe {
-            let raw = RawItem {
-                base: *arrays.bases.add(index),
-                begin: *arrays.begins.add(index),
-                size: *arrays.sizes.add(index),
-                kind: *arrays.types.add(index),
-                name: Name::from_raw(if arrays.names.is_null() {
-                    ptr::null()
-                } else {
-                    *arrays.names.add(index)
-                }),
-            };
-            let mapper = if arrays.mappers.is_null() {
-                None
-            } else {
-                *arrays.mappers.add(index)
-            };
-            if raw.kind & (PTR_AND_OBJ | RETURN_PARAM | ATTACH | NON_CONTIGUOUS) == 0
-                && mapper.is_none()
-            {
-                construct.items().push(raw.plain());
-            } else if let Some(item) = decode_special(construct, kind, ident, raw, mapper)? {
+            let raw = RawItem::read(arrays, index);
+            let mapper = array(arrays.mappers, count).get(index).copied().flatten();
+            if let Some(item) = decode_one(construct, kind, ident, raw, mapper)? {
                 returns.extend((raw.kind & RETURN_PARAM != 0).then_some((index, item)));
             }
         }
@@ -118,8 +143,8 @@ pub unsafe fn decode(
 }
 
 /// Returns the item that stands for the list item itself, if one does.
-#[inline(never)]
-unsafe fn decode_special(
+#[inline]
+unsafe fn decode_one(
     construct: &mut Construct,
     kind: ConstructKind,
     ident: Option<&Ident>,

@@ -140,6 +140,7 @@ impl Device {
                 0
             },
             always_attaches: settings.always_attaches,
+            copies_directly: self.has(Features::SYNCHRONOUS) && !events::is_observed(),
             observed: events::is_observed(),
         }
     }

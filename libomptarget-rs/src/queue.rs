@@ -149,19 +149,12 @@ impl Queue {
         direction: Direction,
         segments: &mut [Segment],
     ) -> Result<()> {
-        // SAFETY: the caller's promise; a synchronous device's memory is the host's to write.
+        // SAFETY: the caller's promise.
         unsafe {
             if !self.is_synchronous {
                 return self.transfer_in_batches(direction, segments);
             }
-            for segment in segments {
-                match (segment.source, direction) {
-                    (Source::Host(host), Direction::FromDevice) => {
-                        copy_bytes(segment.device.0, host, segment.bytes)
-                    }
-                    _ => write_part(segment, 0, segment.bytes, segment.device.0),
-                }
-            }
+            copy_directly(direction, segments);
         }
         Ok(())
     }
@@ -257,6 +250,23 @@ impl Queue {
         let place = staging + self.staged_bytes;
         self.staged_bytes = (self.staged_bytes + bytes).next_multiple_of(16);
         Ok(place)
+    }
+}
+
+/// # Safety
+/// The device is synchronous, so that its memory is the host's to use, and both sides are valid.
+#[inline]
+pub unsafe fn copy_directly(direction: Direction, segments: &[Segment]) {
+    for segment in segments {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (segment.source, direction) {
+                (Source::Host(host), Direction::FromDevice) => {
+                    copy_bytes(segment.device.0, host, segment.bytes)
+                }
+                _ => write_part(segment, 0, segment.bytes, segment.device.0),
+            }
+        }
     }
 }
 

@@ -17,10 +17,14 @@ use crate::device::{Device, Open};
 use crate::error::{Cause, Error, Result};
 use crate::events::is_observed;
 use crate::lane::{Lane, Slot};
-use crate::mapping::{Blocked, Context, MapItem, Plan, Policy, StridedItem, Table, Ticket};
+use crate::mapping::{Blocked, Context, MapItem, Plan, Policy, Segment, StridedItem, Table, Ticket};
 use crate::memory::{Block, LaneCache, Request};
+use crate::queue;
 use crate::source::Location;
 use crate::sync::{Backoff, Guard};
+
+/// A `memcpy` of this size keeps a table lock about as long as taking it again would.
+const BRIEF_COPY_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ConstructKind {
@@ -113,6 +117,18 @@ impl Context for Planning<'_> {
     #[inline]
     fn take_cached(&mut self, request: Request) -> Option<Block> {
         self.open.pool.take_cached(self.cache, request)
+    }
+
+    #[inline]
+    fn copy_at_once(&self, direction: Direction, segments: &[Segment]) -> bool {
+        let is_brief = matches!(segments, [only] if only.bytes <= BRIEF_COPY_BYTES);
+        let copies = is_brief && self.policy.copies_directly;
+        if copies {
+            // SAFETY: segments come from items that `run_data`'s caller vouched for, and the
+            // planner still holds their entries' locks.
+            unsafe { queue::copy_directly(direction, segments) };
+        }
+        copies
     }
 
     fn retire(&self, address: DeviceAddress, bytes: usize) {

@@ -2,7 +2,8 @@
 
 use omptarget_plugin_api::{DeviceAddress, Direction};
 
-use super::entry::{Attachment, EntryId};
+use super::arena::EntryId;
+use super::entry::Attachment;
 use super::item::{MapFlags, MapItem};
 use super::plan::{
     Blocked, Context, Effects, Plan, Resolved, Segment, Source, Touch, find_pointee,

@@ -2,9 +2,10 @@
 
 use omptarget_plugin_api::{DeviceAddress, Direction};
 
-use super::entry::{Entry, EntryId, Kind, Mapping};
+use super::arena::EntryId;
+use super::entry::{Kind, Mapping, NewEntry, Storage};
 use super::item::{MapFlags, MapItem};
-use super::placement::NewRange;
+use super::placement::{NewBlock, NewRange};
 use super::plan::{
     Blocked, Context, Effects, Hold, Plan, Resolved, Segment, Source, Touch, allow_absent,
     find_pointee,
@@ -12,7 +13,6 @@ use super::plan::{
 use super::table::{Found, Locked, Table, lies_towards_base};
 use crate::error::{Cause, Variable};
 use crate::memory::{Block, Request};
-use crate::sync::ShardSet;
 
 /// Items that leave work for after the counts have changed.
 const NEEDS_SECOND_PASS: MapFlags = MapFlags::ALWAYS
@@ -21,8 +21,23 @@ const NEEDS_SECOND_PASS: MapFlags = MapFlags::ALWAYS
 
 impl Plan {
     /// Maps the items, and plans their copies to the device and their attachments.
-    #[inline]
+    #[inline(always)]
     pub fn enter(
+        &mut self,
+        table: &Table,
+        context: &mut impl Context,
+        hold: Hold,
+    ) -> Result<(), Blocked> {
+        if self.items.is_empty() {
+            self.start_afresh();
+            self.placement.clear();
+            return Ok(());
+        }
+        self.enter_items(table, context, hold)
+    }
+
+    #[inline(never)]
+    fn enter_items(
         &mut self,
         table: &Table,
         context: &mut impl Context,
@@ -30,9 +45,7 @@ impl Plan {
     ) -> Result<(), Blocked> {
         let mut all_flags = MapFlags::empty();
         let mut locked = self.survey(table, |plan, locked| {
-            plan.placement.ranges.clear();
-            plan.placement.mapped_ranges = 0;
-            plan.placement.blocks.clear();
+            plan.placement.clear();
             for index in 0..plan.items.len() {
                 all_flags |= plan.items[index].flags;
                 let resolved = plan.look_up(locked, context, index)?;
@@ -44,6 +57,7 @@ impl Plan {
             Ok(())
         })?;
 
+        self.all_flags = all_flags;
         let creates = !self.placement.ranges.is_empty();
         if creates {
             self.placement.merge();
@@ -62,7 +76,7 @@ impl Plan {
     }
 
     /// Finds the item's entry, or notes that it needs a new one.
-    #[inline]
+    #[inline(always)]
     fn look_up(
         &mut self,
         locked: &mut Locked<'_>,
@@ -93,7 +107,7 @@ impl Plan {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn look_up_range(
         &mut self,
         locked: &mut Locked<'_>,
@@ -121,11 +135,13 @@ impl Plan {
     }
 
     /// Makes an entry for each new range, and resolves the items that lie in one.
+    #[inline(never)]
     fn create(&mut self, locked: &mut Locked<'_>, context: &impl Context) {
         let (mapped, private) = self
             .placement
             .ranges
             .split_at_mut(self.placement.mapped_ranges);
+        let ticket = context.ticket();
         for range in mapped {
             let is_pointer = range.flags.contains(MapFlags::POINTER);
             let kind = if is_pointer {
@@ -133,23 +149,33 @@ impl Plan {
             } else {
                 Kind::Counted
             };
-            let name = self.items[range.item as usize].name;
-            let mut entry = Entry::new(range.begin, range.end, range.device, kind, name);
             range.touch = self.touched.len() as u32;
-            entry.touch = range.touch;
-            entry.base = range.base;
-            entry.pending = Some(context.ticket());
-            let id = match range
+            let mut block = range
                 .block
-                .map(|index| &mut self.placement.blocks[index as usize])
-            {
-                Some(new) if new.owner.is_none() => {
-                    entry.block = new.block.take().expect("assigned");
-                    *new.owner.insert(locked.insert(entry, None))
+                .map(|index| &mut self.placement.blocks[index as usize]);
+            let storage = match &mut block {
+                Some(NewBlock {
+                    owner: Some(owner), ..
+                }) => Storage::PackedWith(*owner),
+                Some(first_in_block) => {
+                    Storage::Own(first_in_block.block.take().expect("assigned"))
                 }
-                new => locked.insert(entry, new.and_then(|new| new.owner)),
+                None => Storage::Own(Block::NONE),
             };
-            self.shards |= ShardSet::of(id.home());
+            let id = locked.insert(&NewEntry {
+                begin: range.begin,
+                end: range.end,
+                base: range.base,
+                device: range.device,
+                name: self.items[range.item as usize].name,
+                kind,
+                pending: Some(ticket),
+                touch: range.touch,
+                storage,
+            });
+            if let Some(block) = block {
+                block.owner.get_or_insert(id);
+            }
             let effects = Effects::CREATED;
             self.touched.push(Touch { id, effects });
             self.resolved[range.item as usize] = resolved_to(range, range.touch);
@@ -195,7 +221,7 @@ impl Plan {
         range.map_or(old, |range| resolved_to(range, range.touch))
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_references(&mut self, locked: &mut Locked<'_>, hold: Hold) {
         for (item, resolved) in self.items.iter().zip(&self.resolved) {
             if let Some(touch) = self.touched.get_mut(resolved.touch as usize) {
@@ -205,12 +231,16 @@ impl Plan {
         let pins = hold == Hold::Region;
         for touch in &mut self.touched {
             let entry = locked.entry_mut(touch.id);
-            let raise =
-                |count: u32, which| count.saturating_add(touch.effects.contains(which).into());
-            entry.dynamic_count = raise(entry.dynamic_count, Effects::DYNAMIC);
-            entry.hold_count = raise(entry.hold_count, Effects::HOLD);
-            entry.pins += u32::from(pins);
-            touch.effects.set(Effects::PINNED, pins);
+            if touch.effects.contains(Effects::DYNAMIC) {
+                entry.dynamic_count = entry.dynamic_count.saturating_add(1);
+            }
+            if touch.effects.contains(Effects::HOLD) {
+                entry.hold_count = entry.hold_count.saturating_add(1);
+            }
+            if pins {
+                entry.pins += 1;
+                touch.effects |= Effects::PINNED;
+            }
         }
         self.has_pins = pins && !self.touched.is_empty();
     }
@@ -301,17 +331,19 @@ impl Plan {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn resolved_to(range: &NewRange, touch: u32) -> Resolved {
     let offset = range.device.0.wrapping_sub(range.begin);
     Resolved { touch, offset }
 }
 
 /// Which count of its entry an item changes.
-#[inline]
+#[inline(always)]
 pub(super) fn counts_of(item: &MapItem, kind: impl FnOnce() -> Kind) -> Effects {
     let uncounted = MapFlags::LOOKUP | MapFlags::ATTACH | MapFlags::CAPTURE;
-    if item.has(uncounted) || item.has(MapFlags::POINTER) && kind() != Kind::Pointer {
+    if !item.has(uncounted | MapFlags::POINTER | MapFlags::HOLD) {
+        Effects::DYNAMIC
+    } else if item.has(uncounted) || item.has(MapFlags::POINTER) && kind() != Kind::Pointer {
         Effects::empty()
     } else if item.has(MapFlags::HOLD) {
         Effects::HOLD

@@ -14,34 +14,15 @@ use std::num::NonZeroU64;
 
 use omptarget_plugin_api::DeviceAddress;
 
+use super::arena::EntryId;
+use super::table::span;
 use crate::memory::Block;
 use crate::source::Name;
-use crate::sync::{SHARDS, ShardSet};
+use crate::sync::ShardSet;
 
 /// Stands for transfers that some thread has in flight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ticket(pub NonZeroU64);
-
-/// An entry's home shard, whose lock guards it, and its slot there.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct EntryId(u32);
-
-impl EntryId {
-    #[inline]
-    pub fn new(home: usize, slot: usize) -> Self {
-        Self(u32::try_from(slot * SHARDS + home).expect("memory runs out before ids do"))
-    }
-
-    #[inline]
-    pub fn home(self) -> usize {
-        self.0 as usize % SHARDS
-    }
-
-    #[inline]
-    pub fn slot(self) -> usize {
-        self.0 as usize / SHARDS
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -54,6 +35,7 @@ pub enum Kind {
     Associated,
 }
 
+#[repr(align(32))]
 #[derive(Clone, Copy, Debug)]
 pub struct Entry {
     pub begin: usize,
@@ -75,38 +57,99 @@ pub struct Entry {
     pub pins: u32,
     /// Its place in the list of the plan that touched it last.
     pub touch: u32,
-    /// The shards that index it; none once it is unmapped.
-    pub shards: ShardSet,
+    /// False once it is unmapped.
+    pub is_indexed: bool,
     pub kind: Kind,
     pub has_attachments: bool,
 }
 
-impl Entry {
-    #[inline]
-    pub fn new(begin: usize, end: usize, device: DeviceAddress, kind: Kind, name: Name) -> Self {
+/// What differs between new entries.
+#[derive(Clone, Copy)]
+pub struct NewEntry {
+    pub begin: usize,
+    pub end: usize,
+    pub base: usize,
+    pub device: DeviceAddress,
+    pub name: Name,
+    pub kind: Kind,
+    pub pending: Option<Ticket>,
+    pub touch: u32,
+    pub storage: Storage,
+}
+
+#[derive(Clone, Copy)]
+pub enum Storage {
+    /// [`Block::NONE`] for storage that is not the table's to free.
+    Own(Block),
+    PackedWith(EntryId),
+}
+
+impl NewEntry {
+    /// With an infinite count, in storage that is someone else's.
+    pub fn permanent(
+        kind: Kind,
+        begin: usize,
+        bytes: usize,
+        device: DeviceAddress,
+        name: Name,
+    ) -> Self {
+        let storage = Storage::Own(Block::NONE);
         Self {
             begin,
-            end,
+            end: begin + bytes,
             base: begin,
             device,
             name,
+            kind,
             pending: None,
-            block: Block::NONE,
-            owner: EntryId::default(),
+            touch: 0,
+            storage,
+        }
+    }
+}
+
+impl Entry {
+    #[inline(always)]
+    pub fn new(new: &NewEntry, id: EntryId) -> Self {
+        let NewEntry {
+            begin,
+            end,
+            base,
+            device,
+            name,
+            kind,
+            pending,
+            touch,
+            storage,
+        } = *new;
+        let (block, owner) = match storage {
+            Storage::Own(block) => (block, id),
+            Storage::PackedWith(owner) => (Block::NONE, owner),
+        };
+        Self {
+            begin,
+            end,
+            base,
+            device,
+            name,
+            pending,
+            block,
+            owner,
             tenants: 0,
             dynamic_count: 0,
             hold_count: 0,
             pins: 0,
-            touch: 0,
-            shards: ShardSet::NONE,
+            touch,
+            is_indexed: true,
             kind,
             has_attachments: false,
         }
     }
 
-    #[inline]
-    pub fn is_indexed(&self) -> bool {
-        self.shards != ShardSet::NONE
+    /// The shards that index it.
+    #[inline(always)]
+    pub fn shards(&self) -> ShardSet {
+        span(self.begin, self.end)
     }
 
     #[inline]

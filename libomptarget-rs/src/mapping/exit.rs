@@ -2,10 +2,11 @@
 
 use omptarget_plugin_api::Direction;
 
+use super::arena::EntryId;
 use super::enter::counts_of;
-use super::entry::{Entry, EntryId, Mapping};
+use super::entry::{Entry, Mapping};
 use super::item::MapFlags;
-use super::plan::{Blocked, Context, Effects, Plan, Resolved, allow_absent, find_existing};
+use super::plan::{Blocked, Context, Effects, Plan, Resolved, Touch, allow_absent, find_existing};
 use super::table::{Locked, Table};
 use crate::memory::Block;
 use crate::sync::Restart;
@@ -45,28 +46,41 @@ impl Plan {
 
     /// The exit step of a region whose kernel has finished. It never has to wait: the region's
     /// own references have kept its entries from draining.
-    #[inline]
+    #[inline(always)]
     pub fn leave_region(&mut self, table: &Table, context: &impl Context) {
         self.segments.clear();
         if self.touched.is_empty() {
             return;
         }
         let mut locked = table.lock(self.shards);
-        let any_last = loop {
-            if let Ok(any_last) = self.find_last_references(&mut locked) {
-                break any_last;
-            }
-        };
-        let always_from = MapFlags::ALWAYS | MapFlags::FROM;
-        if any_last
-            || self
-                .items
-                .iter()
-                .any(|item| item.flags.contains(always_from))
-        {
-            self.plan_copies_back(&mut locked, context);
+        if !self.leave_if_all_stay(&mut locked) {
+            self.leave_some(&mut locked, context);
         }
-        self.release_references(&mut locked, context);
+    }
+
+    /// The usual time step: other references keep every entry, and nothing is copied back.
+    #[inline(always)]
+    fn leave_if_all_stay(&mut self, locked: &mut Locked<'_>) -> bool {
+        let plain = Effects::DYNAMIC | Effects::PINNED;
+        let stays =
+            |touch: &Touch| touch.effects == plain && locked.entry(touch.id).dynamic_count > 1;
+        if self.all_flags.contains(MapFlags::ALWAYS) || !self.touched.iter().all(stays) {
+            return false;
+        }
+        for touch in &self.touched {
+            let entry = locked.entry_mut(touch.id);
+            entry.dynamic_count -= 1;
+            entry.pins -= 1;
+        }
+        self.has_pins = false;
+        true
+    }
+
+    #[inline(never)]
+    fn leave_some(&mut self, locked: &mut Locked<'_>, context: &impl Context) {
+        while self.find_last_references(locked).is_err() {}
+        self.plan_copies_back(locked, context);
+        self.release_references(locked, context);
     }
 
     /// Plans a region's copies back while its kernel is still queued, so that one wait covers
@@ -92,20 +106,18 @@ impl Plan {
     }
 
     /// Marks the entries whose counts will reach zero, and locks what unmapping them needs.
-    #[inline]
-    fn find_last_references(&mut self, locked: &mut Locked<'_>) -> Result<bool, Restart> {
-        let mut any_last = false;
+    #[inline(always)]
+    fn find_last_references(&mut self, locked: &mut Locked<'_>) -> Result<(), Restart> {
         for touch in &mut self.touched {
             let entry = locked.entry(touch.id);
             let is_last = counts_after(entry, touch.effects) == (0, 0) && is_live(entry);
             touch.effects.set(Effects::LAST, is_last);
             if is_last {
-                any_last = true;
-                self.shards |= entry.shards;
-                locked.need(entry.shards)?;
+                self.shards |= entry.shards();
+                locked.need(self.shards)?;
             }
         }
-        Ok(any_last)
+        Ok(())
     }
 
     fn plan_copies_back(&mut self, locked: &mut Locked<'_>, context: &impl Context) {
@@ -116,8 +128,7 @@ impl Plan {
             }
             let touch = self.touched[place as usize];
             let is_last = touch.effects.contains(Effects::LAST);
-            let is_due =
-                is_last || item.has(MapFlags::ALWAYS) && locked.entry(touch.id).is_indexed();
+            let is_due = is_last || item.has(MapFlags::ALWAYS) && locked.entry(touch.id).is_indexed;
             if !is_due || touch.effects.contains(Effects::RETURNED) {
                 continue;
             }
@@ -132,7 +143,7 @@ impl Plan {
     }
 
     /// Lowers the counts, and lets go of every entry that no copy is waiting on.
-    #[inline]
+    #[inline(always)]
     fn release_references(&mut self, locked: &mut Locked<'_>, context: &impl Context) {
         self.has_pins = false;
         // In reverse, new entries leave from the end of their index, and before their owner.
@@ -149,19 +160,24 @@ impl Plan {
     }
 
     /// Ends a construct whose transfers have all finished.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, table: &Table, context: &impl Context) {
         if std::mem::take(&mut self.has_pins) {
-            let mut locked = table.lock(self.shards);
-            for place in (0..self.touched.len()).rev() {
-                if self.touched[place].effects.contains(Effects::PINNED) {
-                    self.let_go(&mut locked, context, place);
-                }
+            self.unpin(table, context);
+        }
+    }
+
+    #[inline(never)]
+    fn unpin(&mut self, table: &Table, context: &impl Context) {
+        let mut locked = table.lock(self.shards);
+        for place in (0..self.touched.len()).rev() {
+            if self.touched[place].effects.contains(Effects::PINNED) {
+                self.let_go(&mut locked, context, place);
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn let_go(&mut self, locked: &mut Locked<'_>, context: &impl Context, place: usize) {
         let touch = &mut self.touched[place];
         let (id, effects) = (touch.id, std::mem::take(&mut touch.effects));
@@ -169,14 +185,14 @@ impl Plan {
         entry.pins -= u32::from(effects.contains(Effects::PINNED));
         if effects.contains(Effects::LAST) {
             locked.unmap(id);
-        } else if entry.is_indexed() {
+        } else if entry.is_indexed {
             return;
         }
         self.free_if_unused(locked, context, id);
     }
 
     /// Frees an unmapped entry unless it is pinned, and its block if no other entry is left in it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn free_if_unused(
         &mut self,
         locked: &mut Locked<'_>,
@@ -206,7 +222,7 @@ impl Plan {
 
     /// Frees the private copies of a region whose kernel has finished. This comes before
     /// [`leave_region`](Self::leave_region), which may free the block that they lie in.
-    #[inline]
+    #[inline(always)]
     pub fn free_private(&mut self, context: &impl Context) {
         for place in self.placement.mapped_ranges..self.placement.ranges.len() {
             let private = self.describe(&self.placement.ranges[place]);
@@ -217,7 +233,7 @@ impl Plan {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn note_removed(&mut self, context: &impl Context, mapping: impl Fn() -> Mapping) {
         if context.policy().red_zone > 0 {
             let mapping = mapping();
@@ -230,12 +246,12 @@ impl Plan {
 }
 
 /// False once another construct has deleted the entry from under a region.
-#[inline]
+#[inline(always)]
 fn is_live(entry: &Entry) -> bool {
     entry.is_counted() && (entry.dynamic_count, entry.hold_count) != (0, 0)
 }
 
-#[inline]
+#[inline(always)]
 fn counts_after(entry: &Entry, effects: Effects) -> (u32, u32) {
     let lower = |count: u32, release, delete| {
         if effects.contains(delete) {

@@ -3,6 +3,7 @@
 //! Nothing here touches a device or the program's memory. Each planning step is atomic towards
 //! other threads: it first only reads, and changes the table once nothing can make it fail.
 
+mod arena;
 mod attach;
 mod enter;
 mod entry;

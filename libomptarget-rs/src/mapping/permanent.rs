@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use omptarget_plugin_api::DeviceAddress;
 
-use super::entry::{Entry, Kind, Mapping};
+use super::entry::{Entry, Kind, Mapping, NewEntry};
 use super::item::MapItem;
 use super::plan::{Blocked, Context, Plan};
 use super::table::{Found, Table};
@@ -49,9 +49,9 @@ impl Plan {
                 .transpose()?;
             Ok(())
         })?;
-        let new = Entry::new(item.begin, item.end(), device, Kind::Associated, item.name);
+        let new = NewEntry::permanent(Kind::Associated, item.begin, item.bytes, device, item.name);
         match existing.map(|id| locked.entry(id)) {
-            None => drop(locked.insert(new, None)),
+            None => drop(locked.insert(&new)),
             Some(old)
                 if (old.begin, old.device) == (new.begin, new.device) && new.end <= old.end => {}
             Some(old) => {
@@ -82,9 +82,8 @@ impl Plan {
                     kind: Kind::Associated,
                     hold_count: 0,
                     begin,
-                    shards,
                     ..
-                } if begin == host => Ok(locked.need(shards)?),
+                } if begin == host => Ok(locked.need(locked.entry(id).shards())?),
                 Entry {
                     kind: Kind::Associated,
                     hold_count: 1..,
@@ -112,10 +111,20 @@ impl Table {
             let end = global.host + global.bytes;
             let is_free = matches!(locked.find(global.host, end), Ok(Found::Nothing));
             if is_free {
-                locked.insert(
-                    Entry::new(global.host, end, global.device, Kind::Global, global.name),
-                    None,
-                );
+                let Mapping {
+                    host,
+                    bytes,
+                    device,
+                    name,
+                    ..
+                } = **global;
+                locked.insert(&NewEntry::permanent(
+                    Kind::Global,
+                    host,
+                    bytes,
+                    device,
+                    name,
+                ));
             }
             is_free
         };
@@ -141,10 +150,8 @@ impl Table {
     /// Copies every name, because the module that some of them lie in is about to be unloaded.
     pub fn keep_names(&self) {
         let mut kept: HashMap<Name, Name> = HashMap::new();
-        self.lock(ShardSet::ALL).for_each_slot(|entry, in_use| {
-            if in_use {
-                entry.name = *kept.entry(entry.name).or_insert_with_key(Name::kept);
-            }
+        self.lock(ShardSet::ALL).for_each_in_use(|entry| {
+            entry.name = *kept.entry(entry.name).or_insert_with_key(Name::kept);
         });
     }
 

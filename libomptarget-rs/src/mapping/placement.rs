@@ -5,7 +5,8 @@ use std::mem;
 
 use omptarget_plugin_api::DeviceAddress;
 
-use super::entry::EntryId;
+use super::arena::EntryId;
+
 use super::item::{MapFlags, MapItem};
 use super::plan::{Blocked, Context, Policy};
 use crate::memory::{Block, Request};
@@ -60,6 +61,13 @@ pub struct Placement {
 }
 
 impl Placement {
+    #[inline]
+    pub fn clear(&mut self) {
+        self.ranges.clear();
+        self.mapped_ranges = 0;
+        self.blocks.clear();
+    }
+
     #[inline]
     pub fn add(&mut self, index: usize, item: &MapItem) {
         self.ranges.push(NewRange {

@@ -3,7 +3,8 @@
 use omptarget_plugin_api::{DeviceAddress, Direction};
 
 use super::MapFlags;
-use super::entry::{EntryId, Mapping, Ticket};
+use super::arena::EntryId;
+use super::entry::{Mapping, Ticket};
 use super::item::MapItem;
 use super::placement::Placement;
 use super::table::{Found, Locked, Table};
@@ -23,6 +24,8 @@ pub struct Policy {
     pub red_zone: usize,
     /// Attach pointers even where both sides were mapped before.
     pub always_attaches: bool,
+    /// A copy is a `memcpy` that nobody wants to hear of.
+    pub copies_directly: bool,
     /// Someone wants to know of each mapping that is removed.
     pub observed: bool,
 }
@@ -35,6 +38,8 @@ pub trait Context {
     fn is_finished(&self, ticket: Ticket) -> bool;
     /// Memory that can be had without calling the driver.
     fn take_cached(&mut self, request: Request) -> Option<Block>;
+    /// Makes the copies now, if that is quicker than pinning their entries would be.
+    fn copy_at_once(&self, direction: Direction, segments: &[Segment]) -> bool;
     /// No kernel may use this storage any more. Called only if there are red zones.
     fn retire(&self, address: DeviceAddress, bytes: usize);
 }
@@ -52,7 +57,7 @@ pub enum Blocked {
 }
 
 impl From<Restart> for Blocked {
-    #[inline]
+    #[inline(always)]
     fn from(_: Restart) -> Self {
         Self::Restart
     }
@@ -98,7 +103,7 @@ pub struct Segment {
 bitflags::bitflags! {
     /// What a construct does to one entry. However many of its items lie in the entry, each count
     /// changes once (OpenMP 5.2, 5.8.3), which makes the order of clauses irrelevant.
-    #[derive(Clone, Copy, Debug, Default)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub(super) struct Effects: u32 {
         const DYNAMIC = 1;
         const HOLD = 1 << 1;
@@ -152,15 +157,17 @@ pub struct Plan {
     pub removed: Vec<Mapping>,
     pub(super) resolved: Vec<Resolved>,
     pub(super) touched: Vec<Touch>,
-    /// The shards that guard the touched entries.
+    /// The shards that the look-ups took, among which are those of the touched entries.
     pub(super) shards: ShardSet,
     pub(super) has_pins: bool,
+    /// Those of all items, after an entry step.
+    pub(super) all_flags: MapFlags,
     pub(super) placement: Placement,
 }
 
 impl Plan {
     /// The device's counterpart of the item's base, or the base itself if it is not mapped.
-    #[inline]
+    #[inline(always)]
     pub fn translated_base(&self, item: usize) -> DeviceAddress {
         DeviceAddress(self.items[item].base) + self.resolved[item].offset
     }
@@ -175,15 +182,22 @@ impl Plan {
         touch.is_some_and(|touch| !touch.effects.contains(Effects::CREATED))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn arguments(&self) -> impl Iterator<Item = u64> {
         (self.items.iter().zip(&self.resolved))
             .filter(|(item, _)| item.has(MapFlags::ARGUMENT))
             .map(|(item, resolved)| item.base.wrapping_add(resolved.offset) as u64)
     }
 
+    #[inline(always)]
+    pub(super) fn start_afresh(&mut self) {
+        self.resolved.clear();
+        self.touched.clear();
+        self.segments.clear();
+    }
+
     /// Runs the reading half of a step until it has all the locks that it needs.
-    #[inline]
+    #[inline(always)]
     pub(super) fn survey<'t>(
         &mut self,
         table: &'t Table,
@@ -191,12 +205,12 @@ impl Plan {
     ) -> Result<Locked<'t>, Blocked> {
         let mut locked = table.lock(ShardSet::NONE);
         loop {
-            self.resolved.clear();
-            self.touched.clear();
-            self.segments.clear();
-            self.shards = ShardSet::NONE;
+            self.start_afresh();
             match read(self, &mut locked) {
-                Ok(()) => return Ok(locked),
+                Ok(()) => {
+                    self.shards = locked.held();
+                    return Ok(locked);
+                }
                 Err(Blocked::Restart) => {}
                 Err(blocked) => return Err(blocked),
             }
@@ -204,7 +218,7 @@ impl Plan {
     }
 
     /// Notes that the construct concerns an entry, once the entry is ready.
-    #[inline]
+    #[inline(always)]
     pub(super) fn touch(
         &mut self,
         locked: &mut Locked<'_>,
@@ -226,14 +240,15 @@ impl Plan {
             entry.touch = touch;
             let effects = Effects::empty();
             self.touched.push(Touch { id, effects });
-            let shards = ShardSet::of(id.home()) | ShardSet::of(entry.owner.home());
-            self.shards |= shards;
-            locked.need(shards)?;
+            let owner = entry.owner;
+            if owner != id {
+                locked.need(ShardSet::of(owner.home()))?;
+            }
         }
         Ok(Resolved { touch, offset })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn pin(&mut self, locked: &mut Locked<'_>, touch: u32) {
         let touch = &mut self.touched[touch as usize];
         if !touch.effects.contains(Effects::PINNED) {
@@ -244,7 +259,7 @@ impl Plan {
     }
 
     /// Plans copying the part of the item that its entry holds, around any attached pointers.
-    #[inline]
+    #[inline(always)]
     pub(super) fn copy(&mut self, locked: &Locked<'_>, item: usize, direction: Direction) {
         let Touch { id, effects } = self.touched[self.resolved[item].touch as usize];
         let (item, entry) = (&self.items[item], locked.entry(id));
@@ -269,7 +284,7 @@ impl Plan {
 }
 
 /// The entry that an item refers to in a construct that creates none.
-#[inline]
+#[inline(always)]
 pub(super) fn find_existing(
     locked: &mut Locked<'_>,
     item: &MapItem,
@@ -288,7 +303,7 @@ pub(super) fn find_existing(
 }
 
 /// The entry that a pointer with this value matches (OpenMP 5.2, 5.8.6).
-#[inline]
+#[inline(always)]
 pub(super) fn find_pointee(
     locked: &mut Locked<'_>,
     address: usize,
@@ -300,7 +315,7 @@ pub(super) fn find_pointee(
 }
 
 /// Fails if an item that was not found had to be. Shared memory is there without a mapping.
-#[inline]
+#[inline(always)]
 pub(super) fn allow_absent(item: &MapItem, policy: &Policy) -> Result<(), Blocked> {
     if item.has(MapFlags::PRESENT) && !policy.shares_memory {
         return Err(Cause::NotPresent(item.variable()).into());

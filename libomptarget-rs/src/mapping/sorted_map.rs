@@ -3,9 +3,68 @@
 //! Two levels of sorted arrays. Unlike `BTreeMap` it finds both neighbours of a key in one search
 //! and keeps emptied nodes, so a program that repeats itself allocates nothing.
 
-const LEAF_CAPACITY: usize = 32;
+const SLOTS: usize = 32;
+/// One slot always stays unused, which spares searches a test for the end.
+const LEAF_CAPACITY: usize = SLOTS - 1;
+/// The key of unused slots. It is greater than any that is stored or searched for.
+const UNUSED: usize = usize::MAX;
 
-type Leaf<V> = Vec<(usize, V)>;
+#[repr(align(64))]
+struct Slots<V>([(usize, V); SLOTS]);
+
+struct Leaf<V> {
+    slots: Box<Slots<V>>,
+    length: usize,
+}
+
+impl<V: Copy> Leaf<V> {
+    /// `filler` is never read.
+    fn new(filler: V) -> Self {
+        Self {
+            slots: Box::new(Slots([(UNUSED, filler); SLOTS])),
+            length: 0,
+        }
+    }
+
+    fn entries(&self) -> &[(usize, V)] {
+        &self.slots.0[..self.length]
+    }
+
+    /// How many keys are at most `key`. The first round's loads are independent and each in a
+    /// cache line of its own, so a cold leaf costs one miss where a bisection would cost several.
+    #[inline(always)]
+    fn rank(&self, key: usize) -> usize {
+        let passes = |slot: usize| usize::from(self.slots.0[slot % SLOTS].0 <= key);
+        let group = if self.length < 4 {
+            0
+        } else {
+            4 * (1..SLOTS / 4)
+                .map(|group| passes(4 * group - 1))
+                .sum::<usize>()
+        };
+        group + passes(group) + passes(group + 1) + passes(group + 2)
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, slot: usize, entry: (usize, V)) {
+        if slot < self.length {
+            self.slots.0.copy_within(slot..self.length, slot + 1);
+        }
+        self.slots.0[slot % SLOTS] = entry;
+        self.length += 1;
+    }
+
+    #[inline(always)]
+    fn remove(&mut self, from: usize, to: usize) {
+        if to < self.length {
+            self.slots.0.copy_within(to..self.length, from);
+        }
+        for _ in from..to {
+            self.length -= 1;
+            self.slots.0[self.length % SLOTS].0 = UNUSED;
+        }
+    }
+}
 
 pub struct SortedMap<V> {
     /// `bounds[i]` separates leaf `i` from leaf `i + 1`: keys from it upwards belong to the latter.
@@ -32,116 +91,134 @@ pub struct Gap {
     slot: usize,
 }
 
+/// Keys are below `usize::MAX`.
 impl<V: Copy> SortedMap<V> {
-    #[inline]
+    #[inline(always)]
     pub fn search(&self, key: usize) -> Gap {
-        let leaf = self.bounds.partition_point(|&bound| bound <= key);
-        let slot = (self.leaves.get(leaf)).map_or(0, |leaf| leaf.partition_point(|e| e.0 <= key));
+        let leaf = if self.bounds.is_empty() {
+            0
+        } else {
+            self.leaf_of(key)
+        };
+        let slot = self.leaves.get(leaf).map_or(0, |leaf| leaf.rank(key));
         Gap { leaf, slot }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn leaf_of(&self, key: usize) -> usize {
+        self.bounds.partition_point(|&bound| bound <= key)
+    }
+
+    #[inline(always)]
     pub fn before(&self, gap: Gap) -> Option<(usize, V)> {
         match gap.slot.checked_sub(1) {
-            Some(slot) => Some(self.leaves[gap.leaf][slot]),
-            None => self.leaves[gap.leaf.checked_sub(1)?].last().copied(),
+            Some(slot) => Some(self.leaves[gap.leaf].slots.0[slot % SLOTS]),
+            None => self.leaves[gap.leaf.checked_sub(1)?]
+                .entries()
+                .last()
+                .copied(),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn after(&self, gap: Gap) -> Option<(usize, V)> {
-        let same_leaf = self.leaves.get(gap.leaf)?.get(gap.slot);
-        (same_leaf.or_else(|| self.leaves.get(gap.leaf + 1)?.first())).copied()
+        match self.leaves.get(gap.leaf)?.slots.0[gap.slot % SLOTS] {
+            (UNUSED, _) => Some(self.leaves.get(gap.leaf + 1)?.slots.0[0]),
+            entry => Some(entry),
+        }
     }
 
     /// The entries after `gap`, in order.
     pub fn following(&self, gap: Gap) -> impl Iterator<Item = (usize, V)> {
         let (first, rest) = match &self.leaves[gap.leaf..] {
-            [first, rest @ ..] => (&first[gap.slot..], rest),
+            [first, rest @ ..] => (&first.entries()[gap.slot..], rest),
             [] => (&[][..], &[][..]),
         };
-        first.iter().chain(rest.iter().flatten()).copied()
+        first
+            .iter()
+            .chain(rest.iter().flat_map(Leaf::entries))
+            .copied()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (usize, V)> {
-        self.leaves.iter().flatten().copied()
+        self.leaves.iter().flat_map(Leaf::entries).copied()
     }
 
     /// Returns the value that it replaces.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, key: usize, value: V) -> Option<V> {
-        if self.leaves.is_empty() {
-            self.leaves.push(Leaf::with_capacity(LEAF_CAPACITY));
-        }
         let gap = self.search(key);
-        let leaf = &mut self.leaves[gap.leaf];
-        match leaf[..gap.slot].last_mut() {
-            Some(same) if same.0 == key => return Some(std::mem::replace(&mut same.1, value)),
-            _ => {}
+        if let Some(leaf) = self.leaves.get_mut(gap.leaf) {
+            let previous = &mut leaf.slots.0[gap.slot.wrapping_sub(1) % SLOTS];
+            if previous.0 == key {
+                return Some(std::mem::replace(&mut previous.1, value));
+            }
+            if leaf.length < LEAF_CAPACITY {
+                leaf.insert(gap.slot, (key, value));
+                return None;
+            }
         }
-        if leaf.len() < LEAF_CAPACITY {
-            leaf.insert(gap.slot, (key, value));
-        } else {
-            self.split_and_insert(gap, (key, value));
-        }
+        self.insert_with_new_leaf(gap, (key, value));
         None
     }
 
     #[cold]
-    fn split_and_insert(&mut self, gap: Gap, entry: (usize, V)) {
-        let is_last = gap.leaf == self.bounds.len();
-        let mut upper = (self.spare.pop()).unwrap_or_else(|| Leaf::with_capacity(LEAF_CAPACITY));
-        let lower = &mut self.leaves[gap.leaf];
+    fn insert_with_new_leaf(&mut self, gap: Gap, entry: (usize, V)) {
+        let mut upper = self.spare.pop().unwrap_or_else(|| Leaf::new(entry.1));
+        let Some(lower) = self.leaves.get_mut(gap.leaf) else {
+            upper.insert(0, entry);
+            return self.leaves.push(upper);
+        };
         // Programs mostly map in ascending order, which then leaves full leaves behind.
-        let appends = is_last && gap.slot == LEAF_CAPACITY;
-        let middle = if appends { gap.slot } else { LEAF_CAPACITY / 2 };
-        upper.extend(lower.drain(middle..));
+        let appends = gap.leaf == self.bounds.len() && gap.slot == LEAF_CAPACITY;
+        let middle = if appends { gap.slot } else { SLOTS / 2 };
+        for &moved in &lower.entries()[middle..] {
+            upper.insert(upper.length, moved);
+        }
+        lower.remove(middle, LEAF_CAPACITY);
         match gap.slot.checked_sub(middle) {
             Some(slot) => upper.insert(slot, entry),
             None => lower.insert(gap.slot, entry),
         }
-        self.bounds.insert(gap.leaf, upper[0].0);
+        self.bounds.insert(gap.leaf, upper.slots.0[0].0);
         self.leaves.insert(gap.leaf + 1, upper);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, key: usize) -> Option<V> {
         let gap = self.search(key);
         let slot = gap.slot.checked_sub(1)?;
         let leaf = &mut self.leaves[gap.leaf];
-        let (found, value) = leaf[slot];
+        let (found, value) = leaf.slots.0[slot % SLOTS];
         if found != key {
             return None;
         }
-        if gap.slot == leaf.len() {
-            leaf.pop();
-        } else {
-            leaf.remove(slot);
-        }
-        if leaf.is_empty() {
-            self.drop_if_empty(gap.leaf);
-        }
+        leaf.remove(slot, slot + 1);
+        self.drop_if_empty(gap.leaf);
         Some(value)
     }
 
-    /// Removes the keys in `begin..end`.
+    /// Removes the keys in the range, which is not empty.
     pub fn remove_range(&mut self, begin: usize, end: usize) {
-        let Some(last_key) = end.checked_sub(1) else {
-            return;
-        };
-        let first = self.search(begin).leaf;
-        for leaf in (first..self.leaves.len().min(self.search(last_key).leaf + 1)).rev() {
-            self.leaves[leaf].retain(|entry| !(begin..end).contains(&entry.0));
-            self.drop_if_empty(leaf);
+        for place in (self.leaf_of(begin)..self.leaves.len().min(self.leaf_of(end - 1) + 1)).rev() {
+            let leaf = &mut self.leaves[place];
+            let below = |key| leaf.entries().partition_point(|entry| entry.0 < key);
+            leaf.remove(below(begin), below(end));
+            self.drop_if_empty(place);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn drop_if_empty(&mut self, leaf: usize) {
-        if !self.bounds.is_empty() && self.leaves[leaf].is_empty() {
-            self.spare.push(self.leaves.remove(leaf));
-            self.bounds.remove(leaf.saturating_sub(1));
+        if !self.bounds.is_empty() && self.leaves[leaf].length == 0 {
+            self.drop_leaf(leaf);
         }
+    }
+
+    #[cold]
+    fn drop_leaf(&mut self, leaf: usize) {
+        self.spare.push(self.leaves.remove(leaf));
+        self.bounds.remove(leaf.saturating_sub(1));
     }
 }
 
@@ -164,7 +241,7 @@ mod tests {
                     0..13 => prop_assert_eq!(map.insert(key, value), model.insert(key, value)),
                     13..19 => prop_assert_eq!(map.remove(key), model.remove(&key)),
                     _ => {
-                        let end = key + value % 70;
+                        let end = key + value % 70 + 1;
                         map.remove_range(key, end);
                         model.retain(|kept, _| !(key..end).contains(kept));
                     }

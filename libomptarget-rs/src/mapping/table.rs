@@ -6,37 +6,40 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::entry::{Attachment, Entry, EntryId};
+use super::arena::{Arena, EntryId};
+use super::entry::{Attachment, Entry, NewEntry};
 use super::sorted_map::SortedMap;
 use crate::sync::{Held, Restart, SHARDS, ShardSet, Sharded};
 
 const CHUNK_BITS: u32 = 20;
 
 /// Folds in the high bits, since stacks and malloc arenas lie at regular distances.
-#[inline]
+#[inline(always)]
 fn shard_of(address: usize) -> usize {
     let chunk = address >> CHUNK_BITS;
     (chunk ^ chunk >> 5 ^ chunk >> 10) % SHARDS
 }
 
 /// The shards that the non-empty range meets.
-#[inline]
+#[inline(always)]
 pub fn span(begin: usize, end: usize) -> ShardSet {
-    let (first, last) = (begin >> CHUNK_BITS, (end - 1) >> CHUNK_BITS);
-    if first == last {
-        return ShardSet::of(shard_of(begin));
-    }
     // That many chunks include an aligned run that goes through every shard.
-    (first..=last.min(first + 2 * SHARDS)).fold(ShardSet::NONE, |set, chunk| {
-        set | ShardSet::of(shard_of(chunk << CHUNK_BITS))
-    })
+    #[inline(never)]
+    fn of_chunks(first: usize, last: usize) -> ShardSet {
+        let shards =
+            (first..=last.min(first + 2 * SHARDS)).map(|chunk| shard_of(chunk << CHUNK_BITS));
+        shards.fold(ShardSet::NONE, |set, shard| set | ShardSet::of(shard))
+    }
+    match (begin >> CHUNK_BITS, (end - 1) >> CHUNK_BITS) {
+        (first, last) if first == last => ShardSet::of(shard_of(begin)),
+        (first, last) => of_chunks(first, last),
+    }
 }
 
 #[derive(Default)]
 struct Shard {
     index: SortedMap<EntryId>,
-    entries: Vec<Entry>,
-    vacant: Vec<EntryId>,
+    entries: Arena,
     /// Those inside this shard's own entries, by the host address of the pointer.
     attachments: SortedMap<Attachment>,
 }
@@ -62,7 +65,7 @@ pub struct Locked<'a> {
 }
 
 impl Table {
-    #[inline]
+    #[inline(always)]
     pub(super) fn lock(&self, shards: ShardSet) -> Locked<'_> {
         Locked {
             shards: self.shards.lock(shards),
@@ -77,23 +80,30 @@ impl Table {
 }
 
 impl Locked<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn need(&mut self, shards: ShardSet) -> Result<(), Restart> {
         self.shards.need(shards)
     }
 
-    #[inline]
-    pub fn entry(&self, id: EntryId) -> &Entry {
-        &self.shards[id.home()].entries[id.slot()]
+    #[inline(always)]
+    pub fn held(&self) -> ShardSet {
+        self.shards.held()
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn entry(&self, id: EntryId) -> &Entry {
+        // SAFETY: ids stay inside this module's plans, and a plan is only ever used with one table.
+        unsafe { id.get(&self.shards) }
+    }
+
+    #[inline(always)]
     pub fn entry_mut(&mut self, id: EntryId) -> &mut Entry {
-        &mut self.shards[id.home()].entries[id.slot()]
+        // SAFETY: as above.
+        unsafe { id.get_mut(&mut self.shards) }
     }
 
     /// Looks up a non-empty range. What it finds is locked; if that is nothing, the range is.
-    #[inline]
+    #[inline(always)]
     pub fn find(&mut self, begin: usize, end: usize) -> Result<Found, Restart> {
         let shard = shard_of(begin);
         self.need(ShardSet::of(shard))?;
@@ -128,7 +138,7 @@ impl Locked<'_> {
     }
 
     /// The entry that holds the byte at `address`.
-    #[inline]
+    #[inline(always)]
     pub fn find_byte(&mut self, address: usize) -> Result<Option<EntryId>, Restart> {
         // The last byte of the address space is never mapped, so leaving it out loses nothing.
         let address = address.min(usize::MAX - 1);
@@ -143,6 +153,7 @@ impl Locked<'_> {
     pub fn find_by_base(&mut self, address: usize) -> Result<Option<EntryId>, Restart> {
         let shards = ShardSet(self.extended.load(Ordering::Relaxed));
         self.need(shards)?;
+        let address = address.min(usize::MAX - 1);
         let mut nearest: Option<(usize, EntryId)> = None;
         for shard in shards.iter() {
             let index = &self.shards[shard].index;
@@ -161,35 +172,24 @@ impl Locked<'_> {
         Ok(nearest.map(|(_, id)| id))
     }
 
-    /// Adds an entry whose range is locked and free. It owns its storage, unless `owner` does.
-    #[inline]
-    pub fn insert(&mut self, mut entry: Entry, owner: Option<EntryId>) -> EntryId {
-        let home = shard_of(entry.begin);
-        entry.shards = span(entry.begin, entry.end);
-        if !(entry.begin..entry.end).contains(&entry.base) {
+    /// Adds an entry whose range is locked and free.
+    #[inline(always)]
+    pub fn insert(&mut self, new: &NewEntry) -> EntryId {
+        let home = shard_of(new.begin);
+        if !(new.begin..new.end).contains(&new.base) {
             self.note_extended(home);
         }
-        let Shard {
-            entries, vacant, ..
-        } = &mut self.shards[home];
-        let id = vacant.pop().unwrap_or_else(|| {
-            // Doubling would leave half of a large table unused.
-            if entries.len() == entries.capacity() {
-                entries.reserve_exact(entries.len() / 4 + 8);
-            }
-            entries.push(entry);
-            EntryId::new(home, entries.len() - 1)
-        });
-        entry.owner = owner.unwrap_or(id);
-        entries[id.slot()] = entry;
-        self.entry_mut(entry.owner).tenants += 1;
-        for shard in entry.shards.iter() {
-            self.shards[shard].index.insert(entry.begin, id);
+        let id = self.shards[home]
+            .entries
+            .store(home, |id| Entry::new(new, id));
+        self.entry_mut(self.entry(id).owner).tenants += 1;
+        for shard in span(new.begin, new.end).iter() {
+            self.shards[shard].index.insert(new.begin, id);
         }
         id
     }
 
-    #[inline]
+    #[inline(always)]
     fn note_extended(&self, home: usize) {
         // Tested first, so that the steady state leaves the cache line shared.
         if self.extended.load(Ordering::Relaxed) >> home & 1 == 0 {
@@ -198,22 +198,22 @@ impl Locked<'_> {
     }
 
     /// Makes the entry's range absent. Its slot stays taken until [`vacate`](Self::vacate).
-    #[inline]
+    #[inline(always)]
     pub fn unmap(&mut self, id: EntryId) {
         let entry = self.entry_mut(id);
         let (begin, end) = (entry.begin, entry.end);
-        let shards = std::mem::take(&mut entry.shards);
+        entry.is_indexed = false;
         if entry.has_attachments {
             self.attachments_mut(id).remove_range(begin, end);
         }
-        for shard in shards.iter() {
+        for shard in span(begin, end).iter() {
             self.shards[shard].index.remove(begin);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn vacate(&mut self, id: EntryId) {
-        self.shards[id.home()].vacant.push(id);
+        self.shards[id.home()].entries.vacate(id);
     }
 
     /// The map that holds the entry's attachments, among others.
@@ -233,19 +233,21 @@ impl Locked<'_> {
         })
     }
 
-    /// Every slot, mapped or not. All shards are locked.
-    pub fn for_each_slot(&mut self, mut visit: impl FnMut(&mut Entry, bool)) {
+    /// Every entry that is mapped or pinned. All shards are locked.
+    pub fn for_each_in_use(&mut self, mut visit: impl FnMut(&mut Entry)) {
         for shard in 0..SHARDS {
-            for entry in &mut self.shards[shard].entries {
-                let in_use = entry.is_indexed() || entry.pins > 0;
-                visit(entry, in_use);
+            for id in self.shards[shard].entries.ids() {
+                let entry = self.entry_mut(id);
+                if entry.is_indexed || entry.pins > 0 {
+                    visit(entry);
+                }
             }
         }
     }
 }
 
 /// For an `address` outside the range that starts at `begin`: whether it is in the extended range.
-#[inline]
+#[inline(always)]
 pub fn lies_towards_base(address: usize, begin: usize, base: usize) -> bool {
     if address < begin {
         base <= address

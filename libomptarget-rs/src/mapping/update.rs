@@ -77,14 +77,17 @@ impl Plan {
             }
             Ok(())
         })?;
+        let mut has_hulls = false;
         for index in 0..self.items.len() {
-            let touch = self.resolved[index].touch;
-            if touch != Resolved::NO_ENTRY {
-                self.pin(&mut locked, touch);
-                if self.items[index].has(flag_of(direction)) {
-                    self.copy(&locked, index, direction);
-                }
+            has_hulls |= self.items[index].flags.is_empty();
+            if self.is_mapped(index) && self.items[index].has(flag_of(direction)) {
+                self.copy(&locked, index, direction);
             }
+        }
+        if !has_hulls && context.copy_at_once(direction, &self.segments) {
+            self.segments.clear();
+        } else {
+            (0..self.touched.len() as u32).for_each(|touch| self.pin(&mut locked, touch));
         }
         Ok(())
     }

@@ -75,8 +75,17 @@ pub struct Held<'a, T> {
 
 impl<T> Held<'_, T> {
     /// Adds `shards` to those held. They are held afterwards even if the result is [`Restart`].
-    #[inline]
+    #[inline(always)]
     pub fn need(&mut self, shards: ShardSet) -> Result<(), Restart> {
+        if shards.0 & !self.held.0 == 0 {
+            Ok(())
+        } else {
+            self.add(shards)
+        }
+    }
+
+    #[inline(never)]
+    fn add(&mut self, shards: ShardSet) -> Result<(), Restart> {
         for shard in ShardSet(shards.0 & !self.held.0).iter() {
             if !self.all.0[shard].try_acquire() {
                 return self.retake_in_order(self.held | shards);
@@ -84,6 +93,16 @@ impl<T> Held<'_, T> {
             self.held |= ShardSet::of(shard);
         }
         Ok(())
+    }
+
+    #[inline]
+    pub fn held(&self) -> ShardSet {
+        self.held
+    }
+
+    #[inline(always)]
+    pub fn assert_held(&self, shard: usize) {
+        assert!(self.held.0 >> shard & 1 != 0, "the shard is not locked");
     }
 
     /// Waiting for a lock while holding a higher one could deadlock.
@@ -107,7 +126,7 @@ impl<T> Held<'_, T> {
     #[inline]
     fn data(&self, shard: usize) -> *mut T {
         let shard = shard % SHARDS;
-        assert!(self.held.0 >> shard & 1 != 0, "the shard is not locked");
+        self.assert_held(shard);
         self.all.0[shard].data.get()
     }
 }
