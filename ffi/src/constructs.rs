@@ -139,6 +139,9 @@ pub unsafe fn run_data(
     };
     // SAFETY: the caller's promise, and libomp keeps a deferred task's data alive.
     let run = || unsafe {
+        if count > 0 {
+            device.prefetch(*arrays.begins);
+        }
         let (task, mut returns) = (TaskSlot::new(is_nowait, device), Returns::new());
         let mut construct = device.begin(location)?;
         items::decode(

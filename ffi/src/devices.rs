@@ -59,7 +59,7 @@ pub fn by_number(number: i64) -> Option<&'static Device> {
 }
 
 /// The device that a construct runs on, or `None` for the host.
-#[inline]
+#[inline(always)]
 pub fn for_construct(number: i64, location: Location) -> Option<&'static Device> {
     let number = match number {
         INITIAL_DEVICE => libomp().map_or(0, |libomp| (libomp.default_device)().into()),

@@ -122,6 +122,15 @@ impl Device {
         Ok(self.open.get_or_init(|| open))
     }
 
+    /// Says that a construct on `address` is about to begin. Among many mappings its entry is
+    /// likely to be in no cache, and fetching it now overlaps the program's own cache misses.
+    #[inline]
+    pub fn prefetch(&self, address: usize) {
+        if let Some(open) = self.if_open() {
+            open.table.prefetch(address);
+        }
+    }
+
     pub(crate) fn policy(&self) -> Policy {
         let settings = &self.runtime.settings;
         let is_required = self

@@ -154,7 +154,18 @@ impl Queue {
             if !self.is_synchronous {
                 return self.transfer_in_batches(direction, segments);
             }
-            copy_directly(direction, segments);
+            for segment in segments {
+                match segment.source {
+                    // The plugin knows quicker ways to move a lot.
+                    Source::Host(host) if segment.bytes >= SMALLEST_DIRECT => {
+                        let transfer = between(direction, host, segment.device, segment.bytes);
+                        self.stream
+                            .copy(&transfer)
+                            .map_err(|error| blame(segment, error))?;
+                    }
+                    _ => copy_directly(direction, segment),
+                }
+            }
         }
         Ok(())
     }
@@ -256,16 +267,14 @@ impl Queue {
 /// # Safety
 /// The device is synchronous, so that its memory is the host's to use, and both sides are valid.
 #[inline]
-pub unsafe fn copy_directly(direction: Direction, segments: &[Segment]) {
-    for segment in segments {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match (segment.source, direction) {
-                (Source::Host(host), Direction::FromDevice) => {
-                    copy_bytes(segment.device.0, host, segment.bytes)
-                }
-                _ => write_part(segment, 0, segment.bytes, segment.device.0),
+pub unsafe fn copy_directly(direction: Direction, segment: &Segment) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match (segment.source, direction) {
+            (Source::Host(host), Direction::FromDevice) => {
+                copy_bytes(segment.device.0, host, segment.bytes)
             }
+            _ => write_part(segment, 0, segment.bytes, segment.device.0),
         }
     }
 }

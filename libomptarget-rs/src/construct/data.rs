@@ -15,7 +15,7 @@ impl Construct {
     ///
     /// # Safety
     /// The items are valid host memory, as far as they are copied, until the construct has ended.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn run_data(
         &mut self,
         kind: ConstructKind,
@@ -43,7 +43,7 @@ impl Construct {
         (plan.is_mapped(item) || self.lane.policy.shares_memory).then(|| plan.translated_base(item))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn enter(&mut self, hold: Hold) -> Result<()> {
         self.plan(|plan, table, planning| plan.enter(table, planning, hold))?;
         // SAFETY: the caller vouches for the items.
@@ -69,28 +69,33 @@ impl Construct {
             .map(|item| item.flags)
             .chain(strided_items.iter().map(|item| item.flags));
         let all_flags = flags.fold(MapFlags::empty(), MapFlags::union);
-        let mut is_first = true;
-        for (flag, direction) in [
-            (MapFlags::TO, Direction::ToDevice),
-            (MapFlags::FROM, Direction::FromDevice),
-        ] {
-            if !all_flags.contains(flag) {
-                continue;
-            }
-            if !mem::take(&mut is_first) {
+        // SAFETY: the caller vouches for the items.
+        unsafe {
+            if all_flags.contains(MapFlags::TO | MapFlags::FROM) {
+                self.update_one_way(Direction::ToDevice)?;
                 self.complete_transfers()?;
             }
-            // SAFETY: the caller vouches for the items.
-            unsafe {
-                if self.lane.strided_items.is_empty() {
-                    self.update_items(direction)?;
-                } else {
-                    self.update_with_strides(direction)?;
-                }
-            }
+            let is_from = all_flags.contains(MapFlags::FROM);
+            self.update_one_way(if is_from {
+                Direction::FromDevice
+            } else {
+                Direction::ToDevice
+            })?;
         }
         self.lane.strided_items.clear();
         Ok(())
+    }
+
+    #[inline]
+    unsafe fn update_one_way(&mut self, direction: Direction) -> Result<()> {
+        // SAFETY: the caller vouches for the items.
+        unsafe {
+            if self.lane.strided_items.is_empty() {
+                self.update_items(direction)
+            } else {
+                self.update_with_strides(direction)
+            }
+        }
     }
 
     #[inline]

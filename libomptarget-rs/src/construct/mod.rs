@@ -17,7 +17,9 @@ use crate::device::{Device, Open};
 use crate::error::{Cause, Error, Result};
 use crate::events::is_observed;
 use crate::lane::{Lane, Slot};
-use crate::mapping::{Blocked, Context, MapItem, Plan, Policy, Segment, StridedItem, Table, Ticket};
+use crate::mapping::{
+    Blocked, Context, MapItem, Plan, Policy, Segment, StridedItem, Table, Ticket,
+};
 use crate::memory::{Block, LaneCache, Request};
 use crate::queue;
 use crate::source::Location;
@@ -121,14 +123,15 @@ impl Context for Planning<'_> {
 
     #[inline]
     fn copy_at_once(&self, direction: Direction, segments: &[Segment]) -> bool {
-        let is_brief = matches!(segments, [only] if only.bytes <= BRIEF_COPY_BYTES);
-        let copies = is_brief && self.policy.copies_directly;
-        if copies {
-            // SAFETY: segments come from items that `run_data`'s caller vouched for, and the
-            // planner still holds their entries' locks.
-            unsafe { queue::copy_directly(direction, segments) };
+        match segments {
+            [only] if only.bytes <= BRIEF_COPY_BYTES && self.policy.copies_directly => {
+                // SAFETY: segments come from items that `run_data`'s caller vouched for, and the
+                // planner still holds their entries' locks.
+                unsafe { queue::copy_directly(direction, only) };
+                true
+            }
+            _ => false,
         }
-        copies
     }
 
     fn retire(&self, address: DeviceAddress, bytes: usize) {
@@ -283,7 +286,7 @@ impl Construct {
     }
 
     /// Waits for the queue, and lets go of what its transfers needed.
-    #[inline]
+    #[inline(always)]
     fn complete_transfers(&mut self) -> Result<()> {
         self.lane.queue.wait()?;
         let (plan, table, planning) = self.planner();

@@ -24,6 +24,31 @@ impl EntryId {
     }
 
     #[inline(always)]
+    pub fn into_raw(self) -> *mut Entry {
+        self.0.as_ptr()
+    }
+
+    /// # Safety
+    /// `raw` is null, or came from [`into_raw`](Self::into_raw).
+    #[inline(always)]
+    pub unsafe fn from_raw(raw: *mut Entry) -> Option<Self> {
+        NonNull::new(raw).map(Self)
+    }
+
+    /// Starts loading the two cache lines that the entry lies in.
+    #[inline(always)]
+    pub fn prefetch(self) {
+        #[cfg(target_arch = "x86_64")]
+        for offset in [0, 64] {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: a prefetch reads nothing.
+            unsafe {
+                _mm_prefetch::<_MM_HINT_T0>(self.0.as_ptr().cast::<i8>().wrapping_add(offset))
+            };
+        }
+    }
+
+    #[inline(always)]
     fn pointer<T>(self, shards: &Held<'_, T>) -> *mut Entry {
         shards.assert_held(self.home());
         self.0.as_ptr().map_addr(|address| address & !(SHARDS - 1))

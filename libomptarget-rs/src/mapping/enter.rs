@@ -19,6 +19,11 @@ const NEEDS_SECOND_PASS: MapFlags = MapFlags::ALWAYS
     .union(MapFlags::ATTACH)
     .union(MapFlags::CAPTURE);
 
+const UNCOUNTED: MapFlags = MapFlags::LOOKUP
+    .union(MapFlags::ATTACH)
+    .union(MapFlags::CAPTURE);
+const COUNTED_SPECIALLY: MapFlags = UNCOUNTED.union(MapFlags::POINTER).union(MapFlags::HOLD);
+
 impl Plan {
     /// Maps the items, and plans their copies to the device and their attachments.
     #[inline(always)]
@@ -223,13 +228,23 @@ impl Plan {
 
     #[inline(always)]
     fn take_references(&mut self, locked: &mut Locked<'_>, hold: Hold) {
-        for (item, resolved) in self.items.iter().zip(&self.resolved) {
-            if let Some(touch) = self.touched.get_mut(resolved.touch as usize) {
-                touch.effects |= counts_of(item, || locked.entry(touch.id).kind);
+        // Usually each touched entry simply gets one reference. A pointer that matches a new range
+        // after all leaves its first match touched, and only a region would release that again.
+        let is_plain = !self.all_flags.intersects(COUNTED_SPECIALLY)
+            && (hold == Hold::Region || self.placement.ranges.is_empty());
+        if !is_plain {
+            for (item, resolved) in self.items.iter().zip(&self.resolved) {
+                if let Some(touch) = self.touched.get_mut(resolved.touch as usize) {
+                    touch.effects |= counts_of(item, || locked.entry(touch.id).kind);
+                }
             }
         }
         let pins = hold == Hold::Region;
+        let mut common = Effects::empty();
+        common.set(Effects::DYNAMIC, is_plain);
+        common.set(Effects::PINNED, pins);
         for touch in &mut self.touched {
+            touch.effects |= common;
             let entry = locked.entry_mut(touch.id);
             if touch.effects.contains(Effects::DYNAMIC) {
                 entry.dynamic_count = entry.dynamic_count.saturating_add(1);
@@ -237,10 +252,7 @@ impl Plan {
             if touch.effects.contains(Effects::HOLD) {
                 entry.hold_count = entry.hold_count.saturating_add(1);
             }
-            if pins {
-                entry.pins += 1;
-                touch.effects |= Effects::PINNED;
-            }
+            entry.pins += u32::from(pins);
         }
         self.has_pins = pins && !self.touched.is_empty();
     }
@@ -340,10 +352,9 @@ fn resolved_to(range: &NewRange, touch: u32) -> Resolved {
 /// Which count of its entry an item changes.
 #[inline(always)]
 pub(super) fn counts_of(item: &MapItem, kind: impl FnOnce() -> Kind) -> Effects {
-    let uncounted = MapFlags::LOOKUP | MapFlags::ATTACH | MapFlags::CAPTURE;
-    if !item.has(uncounted | MapFlags::POINTER | MapFlags::HOLD) {
+    if !item.has(COUNTED_SPECIALLY) {
         Effects::DYNAMIC
-    } else if item.has(uncounted) || item.has(MapFlags::POINTER) && kind() != Kind::Pointer {
+    } else if item.has(UNCOUNTED) || item.has(MapFlags::POINTER) && kind() != Kind::Pointer {
         Effects::empty()
     } else if item.has(MapFlags::HOLD) {
         Effects::HOLD

@@ -8,6 +8,7 @@ mod attach;
 mod enter;
 mod entry;
 mod exit;
+mod hints;
 mod item;
 mod permanent;
 mod placement;

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::arena::{Arena, EntryId};
 use super::entry::{Attachment, Entry, NewEntry};
+use super::hints::Hints;
 use super::sorted_map::SortedMap;
 use crate::sync::{Held, Restart, SHARDS, ShardSet, Sharded};
 
@@ -47,6 +48,7 @@ struct Shard {
 #[derive(Default)]
 pub struct Table {
     shards: Sharded<Shard>,
+    hints: Hints,
     /// The shards that have ever held an entry whose base lies outside its range.
     extended: AtomicU32,
 }
@@ -61,6 +63,7 @@ pub enum Found {
 /// The table, with some of its shards locked.
 pub struct Locked<'a> {
     shards: Held<'a, Shard>,
+    hints: &'a Hints,
     extended: &'a AtomicU32,
 }
 
@@ -69,7 +72,16 @@ impl Table {
     pub(super) fn lock(&self, shards: ShardSet) -> Locked<'_> {
         Locked {
             shards: self.shards.lock(shards),
+            hints: &self.hints,
             extended: &self.extended,
+        }
+    }
+
+    /// Says that `address` is about to be looked up.
+    #[inline(always)]
+    pub fn prefetch(&self, address: usize) {
+        if let Some(id) = self.hints.get(address) {
+            id.prefetch();
         }
     }
 
@@ -107,12 +119,26 @@ impl Locked<'_> {
     pub fn find(&mut self, begin: usize, end: usize) -> Result<Found, Restart> {
         let shard = shard_of(begin);
         self.need(ShardSet::of(shard))?;
+        if let Some(id) = self.hints.get(begin).filter(|id| id.home() == shard) {
+            let entry = self.entry(id);
+            if entry.begin <= begin && end <= entry.end && entry.is_indexed {
+                return Ok(Found::Inside(id));
+            }
+        }
+        self.search(shard, begin, end)
+    }
+
+    #[inline(never)]
+    fn search(&mut self, shard: usize, begin: usize, end: usize) -> Result<Found, Restart> {
         let index = &self.shards[shard].index;
         let gap = index.search(begin);
         if let Some((_, id)) = index.before(gap) {
             self.need(ShardSet::of(id.home()))?;
             match self.entry(id).end {
-                mapped_end if end <= mapped_end => return Ok(Found::Inside(id)),
+                mapped_end if end <= mapped_end => {
+                    self.hints.set(begin, id);
+                    return Ok(Found::Inside(id));
+                }
                 mapped_end if begin < mapped_end => return Ok(Found::Overlapping(id)),
                 _ => {}
             }
@@ -183,6 +209,7 @@ impl Locked<'_> {
             .entries
             .store(home, |id| Entry::new(new, id));
         self.entry_mut(self.entry(id).owner).tenants += 1;
+        self.hints.set(new.begin, id);
         for shard in span(new.begin, new.end).iter() {
             self.shards[shard].index.insert(new.begin, id);
         }
