@@ -4,8 +4,6 @@
 #[path = "../tests/common/mod.rs"]
 mod common;
 
-use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-
 /// `y[i] += a * x[i]` as a grid-stride loop, in the form that clang gives it, run 16 times over.
 const AXPY: &str = "
     mov.u32 %r2, %nctaid.x; mul.lo.s32 %r2, %r2, %r0; mov.u32 %r5, 0;
@@ -19,17 +17,25 @@ next:
     add.s32 %r3, %r3, %r2; setp.lt.s32 %p0, %r3, 32768; @%p0 bra next;
     add.s32 %r5, %r5, 1; setp.lt.s32 %p1, %r5, 16; @%p1 bra again;";
 
-fn throughput(criterion: &mut Criterion) {
-    let (ptx, data) = (common::module("", AXPY), vec![0; 2 * 32768]);
-    let mut group = criterion.benchmark_group("simulated_axpy");
-    for (name, shape) in [("full_warps", [16, 128]), ("one_thread", [1, 1])] {
-        let run = || common::run(&ptx, shape, 0, &data).unwrap().instructions;
-        group
-            .sample_size(20)
-            .throughput(Throughput::Elements(run()));
-        group.bench_function(name, |bencher| bencher.iter(run));
-    }
+/// Processor time, which unlike the clock does not depend on what else the machine runs.
+fn seconds() -> f64 {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: the pointer is to a live value.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    time.tv_sec as f64 + 1e-9 * time.tv_nsec as f64
 }
 
-criterion_group!(benches, throughput);
-criterion_main!(benches);
+fn main() {
+    let (ptx, data) = (common::module("", AXPY), vec![0; 2 * 32768]);
+    for (name, shape) in [("full warps", [16, 128]), ("one thread", [1, 1])] {
+        let (start, mut instructions) = (seconds(), 0);
+        while seconds() - start < 2.0 {
+            instructions += common::run(&ptx, shape, 0, &data).unwrap().instructions;
+        }
+        let rate = instructions as f64 / (seconds() - start) / 1e6;
+        println!("{name}: {rate:.0} million thread-instructions a second");
+    }
+}

@@ -290,4 +290,9 @@ fn shuffles_and_votes() {
     check("match.any.sync.b32 %d0, %d2, -1", |lane| {
         0x4924_9249 << (lane % 3) & 0xffff_ffff
     });
+    check("vote.sync.ballot.b32 %d0, -1, -1", |_| 0xffff_ffff);
+    check(
+        "setp.eq.u32 %p0, %d2, 0; not.pred %p0, %p0; vote.sync.ballot.b32 %d0, %p0, -1",
+        |_| 0xb6db_6db6,
+    );
 }

@@ -6,7 +6,8 @@
 int main(void) {
 #pragma omp target teams num_teams(1) thread_limit(96)
   {
-    __asm__ volatile("" ::: "memory"); // Keeps the region in generic mode.
+    __asm__ volatile("" ::: "memory"); // With the next line, keeps the region in generic mode.
+    omp_set_dynamic(0);
 #pragma omp parallel
     if (omp_get_thread_num() < 32) {
 #pragma omp barrier

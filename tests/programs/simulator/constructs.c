@@ -1,9 +1,9 @@
 // Everyday constructs are right under LLVM's own host library too, so the simulator is not fitted
-// to our plugin. tests/kit/tests/simulator.rs also builds this with LLVM's device runtime.
+// to our plugin. sim/cuda/tests/programs.rs also builds this with LLVM's device runtime.
 // RUNTIMES: ours upstream
 // OPT: O0 O2
 // SEEDS: 1 2
-// ARGS: loops reductions generic nested dynamic
+// ARGS: loops reductions generic nested nested_barrier dynamic
 #include "check.h"
 #include <omp.h>
 #include <string.h>
@@ -60,6 +60,7 @@ static void nested(void) {
 #pragma omp target teams num_teams(1) thread_limit(96) map(visits, threads)
   {
     __asm__ volatile("" ::: "memory");
+    threads = -1;
 #pragma omp parallel
     {
       int outer = omp_get_thread_num();
@@ -73,6 +74,27 @@ static void nested(void) {
   CHECK(threads >= 64);
   for (int thread = 0; thread < threads; thread++)
     CHECK(visits[thread] == 20);
+}
+
+static void nested_barrier(void) {
+  int count = 0, threads = 0;
+#pragma omp target map(count, threads)
+  {
+    __asm__ volatile("" ::: "memory");
+    threads = -1;
+#pragma omp parallel num_threads(64)
+    {
+#pragma omp master
+      threads = omp_get_num_threads();
+#pragma omp parallel
+      {
+#pragma omp barrier
+#pragma omp atomic
+        count++;
+      }
+    }
+  }
+  CHECK(threads == 64 && count == 64);
 }
 
 static void dynamic(void) {
@@ -89,11 +111,11 @@ int main(int argc, char **argv) {
     const char *name;
     void (*run)(void);
   } parts[] = {{"loops", loops},   {"reductions", reductions}, {"generic", generic},
-               {"nested", nested}, {"dynamic", dynamic}};
+               {"nested", nested}, {"dynamic", dynamic},       {"nested_barrier", nested_barrier}};
   need_separate_memory();
   int ran = 0;
   for (int argument = 1; argument < argc; argument++)
-    for (int part = 0; part < 5; part++)
+    for (int part = 0; part < 6; part++)
       if (!strcmp(argv[argument], parts[part].name))
         parts[part].run(), ran++;
   CHECK(ran > 0 && ran == argc - 1);

@@ -267,6 +267,7 @@ exports! {
         state.heap_in_use |= launch.kernel().uses_heap;
         state.printf_in_use |= launch.kernel().uses_printf;
         driver.kernel_figures.entry(launch.kernel().name.clone()).or_default().launches += 1;
-        queue::enqueue(driver, stream, Work::Kernel { launch, module, stuck_since: None }).map(drop)
+        let work = Work::Kernel { launch, module, stuck_since: None, overtaken_by: Vec::new() };
+        queue::enqueue(driver, stream, work).map(drop)
     }
 }

@@ -56,6 +56,8 @@ pub enum Work {
         launch: Box<Launch>,
         module: Handle,
         stuck_since: Option<Instant>,
+        /// The memory of unordered copies that the host has already seen finish.
+        overtaken_by: Vec<Watch>,
     },
     Transfer(Transfer),
     Record(Timestamp),
@@ -75,6 +77,21 @@ struct Use {
     region: Region,
     written: bool,
     clock: Clock,
+}
+
+impl Use {
+    /// Whether this use, in stream `own`, is neither before nor after the work in stream `other`
+    /// that has `clock`.
+    fn is_unordered(&self, own: Handle, other: Handle, clock: &Clock) -> bool {
+        self.clock.of(own) > clock.of(own) && self.clock.of(other) < clock.of(other)
+    }
+
+    fn watches(&self) -> impl Iterator<Item = Watch> {
+        self.region.rows().map(|range| Watch {
+            range,
+            written: self.written,
+        })
+    }
 }
 
 pub struct Stream {
@@ -202,18 +219,32 @@ impl Queues {
 
     /// Notes that the host has seen `clock` reached, which orders all later work after it.
     fn observe(&mut self, clock: &Clock) {
-        for (handle, &count) in &clock.0 {
-            let Some(stream) = self.streams.get_mut(handle) else {
+        for (&handle, &count) in &clock.0 {
+            let Some(stream) = self.streams.get_mut(&handle) else {
                 continue;
             };
             stream.seen = stream.seen.max(count);
-            while stream
+            let over = stream
                 .uses
-                .pop_front_if(|used| used.clock.of(*handle) <= count)
-                .is_some()
-            {}
+                .partition_point(|used| used.clock.of(handle) <= count);
+            let over: Vec<_> = stream.uses.drain(..over).collect();
             if stream.destroyed && stream.queued.is_empty() && stream.uses.is_empty() {
-                self.streams.remove(handle);
+                self.streams.remove(&handle);
+            }
+            // A kernel that was queued before this wait is not ordered by it.
+            for (&other, stream) in self
+                .streams
+                .iter_mut()
+                .filter(|(other, _)| **other != handle)
+            {
+                for Queued { work, clock } in &mut stream.queued {
+                    if let Work::Kernel { overtaken_by, .. } = work {
+                        let unordered = over
+                            .iter()
+                            .filter(|used| used.is_unordered(handle, other, clock));
+                        overtaken_by.extend(unordered.flat_map(Use::watches));
+                    }
+                }
             }
         }
     }
@@ -246,22 +277,16 @@ impl Queues {
             .iter()
             .filter(move |(other, _)| **other != handle);
         others.flat_map(move |(&other, stream)| {
-            let unordered = move |used: &&Use| {
-                used.clock.of(other) > clock.of(other) && used.clock.of(handle) < clock.of(handle)
-            };
-            stream.uses.iter().filter(unordered)
+            stream
+                .uses
+                .iter()
+                .filter(move |used| used.is_unordered(other, handle, clock))
         })
     }
 
     /// What the kernel at the front of a stream must not touch.
     fn watches(&self, handle: Handle) -> Vec<Watch> {
         let uses = self.unordered_uses(handle, &self.streams[&handle].queued[0].clock);
-        uses.flat_map(|used| {
-            used.region.rows().map(|range| Watch {
-                range,
-                written: used.written,
-            })
-        })
-        .collect()
+        uses.flat_map(Use::watches).collect()
     }
 }

@@ -227,17 +227,19 @@ impl Driver {
     }
 
     fn run_kernel(&mut self, handle: Handle) -> std::result::Result<Progress, (Code, String)> {
-        let watches = self.queues.watches(handle);
+        let mut watches = self.queues.watches(handle);
         let stream = self.queues.stream(handle);
         let device = stream.device;
         let Work::Kernel {
             launch,
             stuck_since,
+            overtaken_by,
             ..
         } = &mut stream.queued[0].work
         else {
             unreachable!("the caller looked")
         };
+        watches.extend_from_slice(overtaken_by);
         launch.view.watch(watches);
         let mut outcome = launch.run(Machine {
             memory: &mut self.memory,

@@ -9,6 +9,7 @@ use omptarget_sim_core::Cause;
 use omptarget_sim_core::memory::{Access, Window};
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
 
+#[inline(always)]
 fn within(aperture: u64, address: u64) -> bool {
     address >> 32 == aperture >> 32
 }

@@ -137,7 +137,13 @@ impl<'a> Lowering<'a, '_> {
             ]),
             _ => opcode.pick(&[("any", Collective::MatchAny)]),
         };
-        let (kind, ty) = (kind.ok_or(Refusal::Unsupported)?, opcode.ty()?);
+        let kind = kind.ok_or(Refusal::Unsupported)?;
+        // The type of a ballot is that of its result.
+        let ty = if opcode.name == "vote" {
+            Type::PREDICATE
+        } else {
+            opcode.ty()?
+        };
         let (operands, members) = match self.sources(sources, ty)?[..] {
             [value, lane, bounds, members] => ([value, lane, bounds], members),
             [value, members] => (

@@ -16,11 +16,12 @@ macro_rules! native {
     ($ty:expr, |$a:pat_param, $b:pat_param, $c:pat_param| $body:expr) => {
         match $ty.bits {
             32 => alu(|a, b, c| {
-                let [$a, $b, $c] = [a, b, c].map(|bits| f32::from_bits(bits as u32));
+                let read = |bits: u64| f32::from_bits(bits as u32);
+                let ($a, $b, $c) = (read(a), read(b), read(c));
                 $body.to_bits().into()
             }),
             _ => alu(|a, b, c| {
-                let [$a, $b, $c] = [a, b, c].map(f64::from_bits);
+                let ($a, $b, $c) = (f64::from_bits(a), f64::from_bits(b), f64::from_bits(c));
                 $body.to_bits()
             }),
         }

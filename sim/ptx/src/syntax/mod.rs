@@ -79,6 +79,10 @@ pub(crate) struct Type {
 }
 
 impl Type {
+    pub const PREDICATE: Self = Self {
+        class: Class::Predicate,
+        bits: 1,
+    };
     pub const B32: Self = Self {
         class: Class::Bits,
         bits: 32,

@@ -1,0 +1,78 @@
+//! Whole programs, where a directive cannot say what is expected.
+
+use omptarget_testkit::{Binary, Build, Target, build_dir, checkout, clean_command, execute};
+
+#[test]
+fn the_example_passes_on_the_host_and_gives_the_documented_report() {
+    let example = || Build::new("examples/mapping_bug.c").flags(["-O2"]);
+    example().binary().run().finish().assert_success();
+    let outcome = example().target(Target::SM_90).binary().run().finish();
+    assert!(!outcome.status.unwrap().success(), "{outcome}");
+    let manual = std::fs::read_to_string(checkout().join("docs/simulator.md")).unwrap();
+    for text in [
+        "invalid read of 8 bytes",
+        "0 bytes past the end of 'signal[0:N]' (8000 bytes)",
+        "mapping_bug.c:19 in the kernel",
+    ] {
+        assert!(
+            outcome.stderr.contains(text) && manual.contains(text),
+            "{text}\n{outcome}"
+        );
+    }
+}
+
+/// Nothing of ours but the simulator takes part. The failures are those that the manual explains.
+#[test]
+fn llvms_own_device_runtime_and_host_library_run() {
+    let directory = tempfile::tempdir().unwrap();
+    let (path, upstream) = (
+        directory.path().join("constructs"),
+        build_dir().join("upstream-19/usr/lib/llvm-19/lib"),
+    );
+    let mut clang = clean_command("clang-19");
+    clang
+        .current_dir(checkout().join("tests/programs"))
+        .args([
+            "-O2",
+            "-fopenmp",
+            "--offload-arch=sm_90",
+            "-foffload-lto",
+            "-gline-tables-only",
+            "-I.",
+            "simulator/constructs.c",
+        ])
+        .arg(format!(
+            "--cuda-path={}",
+            build_dir().join("cuda").display()
+        ))
+        .arg(format!(
+            "-isystem{}",
+            upstream.join("clang/19/include").display()
+        ))
+        .arg(format!("-L{}", upstream.display()));
+    execute(clang.arg("-o").arg(&path)).assert_success();
+    let binary = Binary {
+        path,
+        target: Target::SM_90,
+    };
+    let run = || binary.run().upstream().env("OMPTARGET_SIM_STRICT", "1");
+    run()
+        .args(["loops", "reductions", "generic", "nested"])
+        .finish()
+        .assert_success();
+
+    let outcome = run().arg("nested_barrier").finish();
+    assert!(
+        outcome.stderr.contains("barrier 7 for 1 threads"),
+        "{outcome}"
+    );
+    let races = (1..6).any(|seed| {
+        run()
+            .arg("dynamic")
+            .seed(seed)
+            .finish()
+            .stderr
+            .contains("threads wait at barrier 8")
+    });
+    assert!(races);
+}
