@@ -91,12 +91,7 @@ pub fn build(driver: &Command, libdevice: Option<&Path>) -> Result<bool> {
         // flang 22 cannot describe a target region inside a parallel region.
         as_text.push("-debug-info-kind=line-tables-only".into());
         run(&as_text)?;
-        let module = call_libdevice(&fs::read_to_string(text)?);
-        // With more than bare line numbers, ptxas refuses to optimise and LLVM 22 may crash.
-        let module = module.replace(
-            "emissionKind: LineTablesOnly",
-            "emissionKind: DebugDirectivesOnly",
-        );
+        let module = mend_line_tables(&call_libdevice(&fs::read_to_string(text)?));
         fs::write(text, module)?;
 
         let mut as_bitcode = vec![job[0].clone()];
@@ -172,4 +167,32 @@ fn call_libdevice(module: &str) -> String {
     text.split_inclusive('\n')
         .filter(|line| declared(line).is_none_or(|name| seen.insert(name)))
         .collect()
+}
+
+/// Reduces the debug information in a module of textual IR to what LLVM and ptxas can digest.
+fn mend_line_tables(module: &str) -> String {
+    let mut text = String::with_capacity(module.len());
+    let mut in_undescribed_function = false;
+    for line in module.lines() {
+        if line.starts_with("define ") || line == "}" {
+            in_undescribed_function = line != "}" && !line.contains(" !dbg !");
+        }
+        // flang's reduction helpers borrow the kernel's locations, which are invalid once inlined.
+        match line
+            .split_once(", !dbg !")
+            .filter(|_| in_undescribed_function)
+        {
+            Some((before, after)) => text.extend([
+                before,
+                after.trim_start_matches(|c: char| c.is_ascii_digit()),
+            ]),
+            None => text.push_str(line),
+        }
+        text.push('\n');
+    }
+    // With more than bare line numbers, ptxas refuses to optimise and LLVM 22 may crash.
+    text.replace(
+        "emissionKind: LineTablesOnly",
+        "emissionKind: DebugDirectivesOnly",
+    )
 }
