@@ -5,6 +5,7 @@ mod info;
 mod inspect;
 mod machine;
 mod process;
+mod profile;
 mod run;
 mod table;
 
@@ -38,6 +39,8 @@ enum Action {
     Fc(compile::Arguments),
     /// Run an existing binary on this runtime, or on simulated GPUs
     Run(run::Arguments),
+    /// Run a program, and report its kernels, its transfers and the needless ones
+    Profile(profile::Arguments),
     /// List the plugins, devices and compilers, and say why any is missing
     Info,
     /// List the device images and kernels in a file, and whether each suits this machine
@@ -59,14 +62,15 @@ fn own_tree() -> Result<Layout> {
     })
 }
 
-fn act(action: Action) -> Result<()> {
+fn act(action: Action) -> Result<ExitCode> {
     // Taken as typed: clap would swallow a `--` that is meant for the compiler.
     let compile = |language| compile::run(&own_tree()?, language, env::args_os().skip(2).collect());
-    match action {
+    let done = match action {
         Action::Cc(_) => compile(Language::C),
         Action::Cxx(_) => compile(Language::Cxx),
         Action::Fc(_) => compile(Language::Fortran),
         Action::Run(arguments) => Err(process::replace_with(&mut arguments.command(&own_tree()?)?)),
+        Action::Profile(arguments) => return arguments.run(&own_tree()?),
         Action::Info => Ok(info::write(&own_tree()?, &mut io::stdout())?),
         Action::Inspect(arguments) => arguments.write(&own_tree()?, &mut io::stdout()),
         Action::Completions { shell } => {
@@ -74,12 +78,13 @@ fn act(action: Action) -> Result<()> {
             clap_complete::generate(shell, &mut Cli::command(), "omptarget", &mut script);
             Ok(io::stdout().write_all(&script)?)
         }
-    }
+    };
+    done.map(|()| ExitCode::SUCCESS)
 }
 
 fn main() -> ExitCode {
     match act(Cli::parse().action) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         // The reader, such as `head`, has seen enough.
         Err(error)
             if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) =>

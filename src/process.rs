@@ -3,7 +3,8 @@
 use std::ffi::OsStr;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::atomic::{AtomicI32, Ordering};
 use std::{env, fmt, io};
 
 /// A program could not be started.
@@ -30,6 +31,32 @@ impl std::error::Error for CannotRun {}
 pub fn replace_with(command: &mut Command) -> anyhow::Error {
     let cause = command.exec();
     CannotRun(command.get_program().into(), cause).into()
+}
+
+/// Runs `command` to its end, surviving the signals that are meant to end it.
+pub fn outlive(command: &mut Command) -> anyhow::Result<ExitStatus> {
+    static CHILD: AtomicI32 = AtomicI32::new(0);
+    extern "C" fn pass_on(signal: libc::c_int) {
+        // SAFETY: `kill` may be called from a handler.
+        unsafe { libc::kill(CHILD.load(Ordering::Relaxed), signal) };
+    }
+    let mut child = command
+        .spawn()
+        .map_err(|cause| CannotRun(command.get_program().into(), cause))?;
+    CHILD.store(child.id() as i32, Ordering::Relaxed);
+    // SAFETY: the handlers are ours, or were in place before.
+    let handle = |(signal, handler)| (signal, unsafe { libc::signal(signal, handler) });
+    let pass_on = pass_on as *const () as libc::sighandler_t;
+    // The terminal sends its own signals to the child too.
+    let earlier = [
+        (libc::SIGINT, libc::SIG_IGN),
+        (libc::SIGQUIT, libc::SIG_IGN),
+        (libc::SIGTERM, pass_on),
+    ]
+    .map(handle);
+    let status = child.wait();
+    let _ = earlier.map(handle);
+    Ok(status?)
 }
 
 /// The status for `error`: a shell's 127 or 126 if a program could not be started.

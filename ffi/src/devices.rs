@@ -44,7 +44,7 @@ fn offload() -> Offload {
 
 /// The number of devices, which is also the host's own number.
 #[inline]
-fn count() -> i64 {
+pub fn count() -> i64 {
     match offload() {
         Offload::Disabled => 0,
         _ => runtime().device_count() as i64,

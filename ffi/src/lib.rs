@@ -23,6 +23,7 @@ mod libomp;
 pub mod linked;
 mod memory;
 mod nowait;
+mod ompt;
 mod process;
 mod registration;
 mod report;

@@ -20,6 +20,9 @@ pub struct Task {
 pub type TaskEntry = unsafe extern "C" fn(i32, *mut Task) -> i32;
 
 pub struct Libomp {
+    /// Absent from a libomp that was built without OMPT.
+    pub connect_tool: Option<unsafe extern "C" fn(*mut c_void)>,
+    pub wall_time: extern "C" fn() -> f64,
     pub default_device: extern "C" fn() -> c_int,
     pub thread_number: extern "C" fn(&Ident) -> i32,
     pub has_task_team: extern "C" fn(i32) -> bool,
@@ -63,6 +66,8 @@ fn find() -> Option<Libomp> {
             .find(|library| !library.is_null())
             .unwrap_or(libc::RTLD_DEFAULT);
         Some(Libomp {
+            connect_tool: function(library, c"ompt_libomp_connect"),
+            wall_time: function(library, c"omp_get_wtime")?,
             default_device: function(library, c"omp_get_default_device")?,
             thread_number: function(library, c"__kmpc_global_thread_num")?,
             has_task_team: function(library, c"__kmpc_omp_has_task_team")?,

@@ -9,7 +9,7 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use omptarget_core::internal::{Family, Runtime};
+use omptarget_core::internal::{Family, Runtime, log_mappings};
 use omptarget_plugin_api::client::Plugin;
 use omptarget_plugin_api::{self as plugin, settings};
 
@@ -37,6 +37,7 @@ fn start() -> &'static Runtime {
     RUNTIME.get_or_init(|| {
         // SAFETY: the handlers stay loaded, as this library is never unloaded.
         unsafe {
+            libc::atexit(log_what_is_left);
             libc::pthread_atfork(
                 Some(before_fork),
                 Some(after_fork),
@@ -84,6 +85,10 @@ fn open_plugin(
         unsafe { libc::atexit(before_drivers_exit) };
     }
     Ok(plugin)
+}
+
+extern "C" fn log_what_is_left() {
+    runtime().numbered_devices().for_each(log_mappings);
 }
 
 extern "C" fn before_drivers_exit() {

@@ -6,6 +6,7 @@ use omptarget_core::internal::{Module, Symbol, SymbolKind, is_exiting};
 use omptarget_plugin_api::settings::warn;
 
 use crate::abi::array;
+use crate::ompt;
 use crate::process::runtime;
 
 const LINK: u32 = 0x1;
@@ -164,14 +165,15 @@ unsafe extern "C" fn __tgt_register_lib(descriptor: Option<&Descriptor>) {
         )
     };
     runtime().register(module);
+    ompt::module_registered();
 }
 
 #[export]
 extern "C" fn __tgt_unregister_lib(descriptor: *const Descriptor) {
+    let is_exiting = is_exiting();
+    ompt::module_unregistered(is_exiting);
     // At exit the module stays in memory, and its destructors and other threads still use it.
-    if !is_exiting()
-        && let Err(error) = runtime().unregister(descriptor as usize)
-    {
+    if !is_exiting && let Err(error) = runtime().unregister(descriptor as usize) {
         warn(format_args!("a device destructor failed: {error}"));
     }
 }

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::fmt::Display;
 use std::io::Write;
 
-use omptarget_core::internal::{Result, describe_mappings, set_info_mask};
+use omptarget_core::internal::{Result, describe_mappings, log_mappings, set_info_mask};
 use omptarget_plugin_api::settings::warn;
 
 use crate::abi::{FAILURE, SUCCESS};
@@ -20,6 +20,7 @@ unsafe extern "C" {
 pub fn fatal(error: impl Display) -> ! {
     // SAFETY: `stdout` is always open. `abort` would lose what the program has printed.
     unsafe { libc::fflush(stdout) };
+    runtime().numbered_devices().for_each(log_mappings);
     let _ = std::io::stderr().write_all(format!("omptarget error: {error}\n").as_bytes());
     std::process::abort()
 }

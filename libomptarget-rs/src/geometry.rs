@@ -84,6 +84,12 @@ pub struct Geometry {
 }
 
 impl Geometry {
+    pub fn teams(&self) -> u64 {
+        self.grid
+            .iter()
+            .fold(1, |teams: u64, &n| teams.saturating_mul(n.max(1).into()))
+    }
+
     /// For bare kernels and exact launches.
     pub fn exactly(request: &LaunchRequest, settings: &Settings) -> Self {
         Self {

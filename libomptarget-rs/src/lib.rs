@@ -19,6 +19,7 @@ mod mapping;
 mod memory;
 mod module;
 mod queue;
+mod recorder;
 mod routines;
 mod runtime;
 mod settings;
@@ -33,7 +34,7 @@ mod tests;
 pub mod internal {
     pub use omptarget_image::Family;
 
-    pub use crate::call_stack::is_exiting;
+    pub use crate::call_stack::{is_exiting, return_address};
     pub use crate::construct::{Construct, ConstructKind, Deferred, Timing};
     pub use crate::device::Device;
     pub use crate::error::{Error, Result};

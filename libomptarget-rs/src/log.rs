@@ -89,6 +89,7 @@ impl Listener for Log {
                 let items = origin.items().iter().map(|item| describe_item(*kind, item));
                 format!("{kind}{}\n{}", at(), items.collect::<String>())
             }
+            Event::Resolved if origin.construct() == Some(ConstructKind::ExitData) => return,
             Event::Resolved if wants(Topics::EXISTING | Topics::UNMAPPED) => {
                 describe_lookups(origin, &at())
             }
@@ -105,11 +106,12 @@ impl Listener for Log {
             Event::Queuing(operation) => match &operation.work {
                 Work::Copy(copy) if wants(Topics::TRANSFERS) => describe_copy(copy) + &at(),
                 Work::Launch { geometry, .. } if wants(Topics::LAUNCHES) => {
-                    let count = |sizes: [u32; 3]| sizes.map(|n| u128::from(n.max(1))).into_iter();
-                    let (teams, threads): (u128, u128) = (
-                        count(geometry.grid).product(),
-                        count(geometry.block).product(),
-                    );
+                    let teams = geometry.teams();
+                    let threads: u128 = geometry
+                        .block
+                        .iter()
+                        .map(|&n| u128::from(n.max(1)))
+                        .product();
                     let shape = match geometry.block[0] {
                         0 => format!("{teams} teams"),
                         _ => format!("{teams} teams of {threads} threads"),

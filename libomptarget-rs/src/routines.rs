@@ -174,11 +174,8 @@ impl Device {
 
     pub fn disassociate(&'static self, host: usize) -> Result<()> {
         self.routine(|construct| {
-            let device =
-                construct.plan(|plan, table, planning| plan.look_up_byte(table, planning, host))?;
             construct.plan(|plan, table, planning| plan.disassociate(table, planning, host))?;
-            construct
-                .observe(|this| this.note(Event::Disassociated(host, device.unwrap_or_default())));
+            construct.observe(|this| this.note(Event::Disassociated(host)));
             Ok(())
         })
     }

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::module::Module;
 use crate::settings::Settings;
 use crate::sync::{SpinLock, Turnstile};
-use crate::{events, log};
+use crate::{events, log, recorder};
 
 pub(crate) const MAX_DEVICES: usize = 256;
 
@@ -39,6 +39,7 @@ impl Runtime {
         open_plugin: impl Fn(Family) -> plugin::Result<Plugin> + Send + Sync + 'static,
     ) -> &'static Self {
         log::start_from_environment();
+        recorder::start_from_environment();
         Box::leak(Box::new(Self {
             settings: Settings::from_environment(),
             modules: SpinLock::default(),

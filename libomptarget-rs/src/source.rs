@@ -53,6 +53,10 @@ impl Location {
         Self(Fields(text as usize))
     }
 
+    pub fn function(&self) -> Option<String> {
+        Some(self.0.parse()?.1)
+    }
+
     pub fn position(&self) -> Option<Position> {
         let (file, _, line, column) = self.0.parse()?;
         Some(Position { file, line, column })

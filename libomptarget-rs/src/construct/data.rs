@@ -6,7 +6,7 @@ use omptarget_plugin_api::{DeviceAddress, Direction};
 
 use super::{Construct, ConstructKind, Deferred, Stage, Timing};
 use crate::error::{Cause, Result, Variable};
-use crate::events::{Movement, Reason};
+use crate::events::{Event, Movement, Reason};
 use crate::lane::Lane;
 use crate::mapping::{Hold, MapFlags, StridedItem};
 
@@ -52,6 +52,7 @@ impl Construct {
 
     unsafe fn exit(&mut self) -> Result<()> {
         self.plan(|plan, table, planning| plan.exit(table, planning))?;
+        self.observe(|this| this.note(Event::Resolved));
         // SAFETY: the caller vouches for the items.
         unsafe { self.transfer(Direction::FromDevice) }
     }

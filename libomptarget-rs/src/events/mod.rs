@@ -38,7 +38,7 @@ pub enum Event<'a> {
     Freed(DeviceAddress, usize),
     /// By `omp_target_associate_ptr`: the host's address, the device's, and the size.
     Associated(usize, DeviceAddress, usize),
-    Disassociated(usize, DeviceAddress),
+    Disassociated(usize),
     /// The program has asked where this host address is mapped, and may tell a library.
     Revealed(usize),
     Queuing(&'a Operation),

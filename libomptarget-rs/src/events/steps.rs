@@ -18,6 +18,9 @@ use crate::geometry::{Geometry, LaunchRequest};
 use crate::lane::Lane;
 use crate::mapping::{MapFlags, MapItem, Mapping, Segment, Source};
 
+/// Copies of this size on average gain nothing from being packed, so each gets its own time.
+const SMALLEST_TIMED_ALONE: usize = 64 << 10;
+
 /// A lane's state for its listeners.
 #[derive(Default)]
 pub struct Trail {
@@ -75,7 +78,6 @@ impl Construct {
         }
     }
 
-    /// For the events of routines.
     #[inline(never)]
     pub(crate) fn note(&mut self, event: Event<'_>) {
         self.emit(&event);
@@ -193,8 +195,14 @@ impl Construct {
         };
         let trail = &self.lane.trail;
         let mut first = 0;
-        for (&end, times) in (trail.batch_ends.iter()).zip(trail.stopwatch.times.chunks_exact(2)) {
+        for (index, &end) in trail.batch_ends.iter().enumerate() {
+            let times = &trail.stopwatch.times[2 * index..][..2];
             let batch = &trail.operations[mem::replace(&mut first, end)..end];
+            if let [only] = batch {
+                let (start, end) = (times[0], times[1].max(times[0]));
+                self.emit(&Event::Finished(only, Interval { start, end }));
+                continue;
+            }
             let rate =
                 times[1].saturating_sub(times[0]) as f64 / batch.iter().map(weight).sum::<f64>();
             let mut start = times[0];
@@ -292,7 +300,9 @@ impl Construct {
         if plan.segments.is_empty() {
             return Ok(());
         }
-        if is_needed(Needs::SEPARATE_COPIES) {
+        let bytes: usize = plan.segments.iter().map(|segment| segment.bytes).sum();
+        let are_large = bytes / plan.segments.len() >= SMALLEST_TIMED_ALONE;
+        if is_needed(Needs::SEPARATE_COPIES) || are_large && is_needed(Needs::TIMES) {
             let mut segments = plan.segments.clone();
             if direction == Direction::FromDevice && trail.construct != Some(ConstructKind::Update)
             {
@@ -326,7 +336,7 @@ impl Construct {
         if is_timed {
             self.mark();
         }
-        if direction == Direction::FromDevice {
+        if direction == Direction::FromDevice && is_needed(Needs::SEPARATE_COPIES) {
             // A region's copies back may be queued behind its kernel.
             let is_region = self.lane.trail.construct == Some(ConstructKind::Target);
             self.lane.queue.wait().map_err(|error| match is_region {

@@ -1,0 +1,249 @@
+//! The report as one screen, and the wording that the page shares with it.
+
+use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
+
+use super::summary::{Finding, Subject, Summary, Total};
+use super::units::{bytes, count, time};
+use crate::table;
+
+const ROWS_SHOWN: usize = 5;
+const FINDINGS_SHOWN: usize = 5;
+
+pub const KERNEL_HEADING: [&str; 5] = ["time", "count", "each", "kernel", "line"];
+pub const TRANSFER_HEADING: [&str; 7] = [
+    "time",
+    "count",
+    "bytes",
+    "bandwidth",
+    "way",
+    "variable",
+    "line",
+];
+
+pub fn write(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
+    let mut report = Vec::new();
+    writeln!(
+        report,
+        "\nProfile of {}",
+        inert(summary.run.command.join(" "))
+    )?;
+    for line in overview(summary) {
+        writeln!(report, "  {}", inert(line))?;
+    }
+    write_table(
+        &mut report,
+        "Kernels",
+        KERNEL_HEADING,
+        &summary.kernels,
+        kernel_row,
+    )?;
+    write_table(
+        &mut report,
+        "Transfers",
+        TRANSFER_HEADING,
+        &summary.transfers,
+        transfer_row,
+    )?;
+    if !summary.devices.is_empty() {
+        write_findings(&mut report, summary)?;
+    }
+    // In one piece, since other ranks share the terminal.
+    out.write_all(&report)
+}
+
+/// A program's names must not steer the terminal.
+fn inert(text: String) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}
+
+fn write_table<const N: usize>(
+    out: &mut impl Write,
+    title: &str,
+    heading: [&str; N],
+    rows: &[(Subject, Total)],
+    cells: fn(&(Subject, Total)) -> [String; N],
+) -> io::Result<()> {
+    match rows.len() {
+        0 => return Ok(()),
+        1..=ROWS_SHOWN => writeln!(out, "\n{title}")?,
+        all => writeln!(out, "\n{title} (the top {ROWS_SHOWN} of {all})")?,
+    }
+    let shown: Vec<_> = rows
+        .iter()
+        .take(ROWS_SHOWN)
+        .map(|row| cells(row).map(inert))
+        .collect();
+    table::write(out, "  ", heading, &shown)
+}
+
+fn write_findings(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
+    if summary.findings.is_empty() {
+        return writeln!(out, "\nNo findings.");
+    }
+    writeln!(out, "\nFindings")?;
+    // Likely bugs cost no time, but must not fall off the screen.
+    let (bugs, waste): (Vec<_>, Vec<_>) = summary
+        .findings
+        .iter()
+        .partition(|finding| finding.problem.is_likely_bug());
+    let shown = [waste, bugs].map(|list| list.into_iter().take(FINDINGS_SHOWN));
+    let mut left = summary.findings.len();
+    for finding in shown.into_iter().flatten() {
+        let Finding {
+            problem,
+            subject,
+            advice,
+            ..
+        } = finding;
+        let (name, site) = (subject.name(), subject.site());
+        let lines = [
+            format!("  {}: {name} at {site}, {}", problem.name(), advice.what),
+            format!("    cost: {}", cost(finding)),
+            format!("    fix:  {}", advice.fix),
+        ];
+        writeln!(out, "{}", lines.map(inert).join("\n"))?;
+        left -= 1;
+    }
+    if left > 0 {
+        writeln!(out, "  and {left} more, which --json and --html list")?;
+    }
+    if let Some(directive) = enclosing_directive(summary) {
+        writeln!(
+            out,
+            "\nTo keep what is mapped on every step on the device:\n  {}",
+            inert(directive)
+        )?;
+    }
+    Ok(())
+}
+
+pub fn overview(summary: &Summary) -> Vec<String> {
+    let run = &summary.run;
+    let mut lines = vec![match (run.status.code(), run.status.signal()) {
+        (Some(0), _) => format!("Ran for {}.", time(run.nanoseconds)),
+        (Some(code), _) => format!(
+            "Ran for {}, and exited with status {code}.",
+            time(run.nanoseconds)
+        ),
+        (_, signal) => format!(
+            "Ran for {}, until signal {} ended it.",
+            time(run.nanoseconds),
+            signal.unwrap_or(0)
+        ),
+    }];
+    let Some(fullest) = summary
+        .devices
+        .iter()
+        .max_by_key(|device| device.peak_bytes)
+    else {
+        lines.push(
+            "Nothing was offloaded through this runtime. `omptarget info` lists the devices."
+                .into(),
+        );
+        return lines;
+    };
+    let (kernels, transfers) = (
+        Summary::total(&summary.kernels),
+        Summary::total(&summary.transfers),
+    );
+    lines[0] += &format!(
+        " Kernels: {} in {}. Transfers: {} for {}.",
+        time(kernels.nanoseconds),
+        count(kernels.count, "launch"),
+        time(transfers.nanoseconds),
+        bytes(transfers.bytes),
+    );
+    let among = match summary.devices.len() {
+        1 => String::new(),
+        all => format!(", the fullest of {all}"),
+    };
+    let architecture = fullest.architecture.as_deref().unwrap_or("unknown");
+    lines.push(format!(
+        "Peak device memory: {} on device {} ({architecture}){among}.",
+        bytes(fullest.peak_bytes),
+        fullest.number
+    ));
+    if run.is_simulated {
+        lines.push(
+            "Times on a simulated GPU say nothing about a real one; counts and bytes hold.".into(),
+        );
+    }
+    let subjects = || {
+        summary
+            .transfers
+            .iter()
+            .chain(&summary.kernels)
+            .map(|(subject, _)| subject)
+    };
+    if subjects().any(|subject| {
+        subject
+            .site
+            .as_deref()
+            .is_some_and(|site| site.contains("():"))
+    }) {
+        lines.push("Build with -g or -gline-tables-only to see variables and files.".into());
+    }
+    lines
+}
+
+pub fn kernel_row((subject, total): &(Subject, Total)) -> [String; 5] {
+    [
+        time(total.nanoseconds),
+        total.count.to_string(),
+        time(total.nanoseconds / total.count),
+        subject.name(),
+        subject.site().into(),
+    ]
+}
+
+pub fn transfer_row((subject, total): &(Subject, Total)) -> [String; 7] {
+    [
+        time(total.nanoseconds),
+        total.count.to_string(),
+        bytes(total.bytes),
+        total
+            .bytes_per_second()
+            .map_or("-".into(), |rate| bytes(rate as u64) + "/s"),
+        subject.direction().unwrap_or_default().into(),
+        subject.name(),
+        subject.site().into(),
+    ]
+}
+
+pub fn cost(finding: &Finding) -> String {
+    let Total { nanoseconds, .. } = finding.cost;
+    let amount = format!(
+        "{}, {}",
+        count(finding.cost.count, "time"),
+        bytes(finding.cost.bytes)
+    );
+    match finding.problem.is_likely_bug() {
+        true => format!("probably a bug; {amount}"),
+        false => format!("{}; {amount}", time(nanoseconds)),
+    }
+}
+
+/// One directive with the clauses of the costliest findings that call for one.
+pub fn enclosing_directive(summary: &Summary) -> Option<String> {
+    const MOST_CLAUSES: usize = 8;
+    let mut clauses = Vec::new();
+    for Finding {
+        subject, advice, ..
+    } in &summary.findings
+    {
+        let is_usable = advice.is_for_enclosing_region && subject.name.is_some();
+        if let Some(clause) = advice
+            .clause
+            .as_deref()
+            .filter(|clause| is_usable && !clauses.contains(clause))
+        {
+            clauses.push(clause);
+        }
+        if clauses.len() > MOST_CLAUSES {
+            clauses[MOST_CLAUSES] = "...";
+            break;
+        }
+    }
+    (!clauses.is_empty()).then(|| format!("target data {}", clauses.join(" ")))
+}
