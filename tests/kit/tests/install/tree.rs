@@ -305,7 +305,7 @@ fn the_host_libraries_build_without_clang() {
     }
     let mut install = make();
     install
-        .args(["install", "PROFILE=dev"])
+        .args(["install", "PROFILE=dev", "PLUGINS=host"])
         .env("PREFIX", &prefix)
         .env("PATH", tools)
         .env("CARGO_TARGET_DIR", dir.path().join("target"));
