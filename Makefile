@@ -69,7 +69,7 @@ programs: all
 lint:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
-	$(SOURCES) 'device-rtl/*.cpp' 'device-rtl/*.h' | xargs -0r clang-format-22 --dry-run -Werror
+	$(SOURCES) 'device-rtl/*.cpp' 'device-rtl/*.h' 'gpu-bundle/bench/*' | xargs -0r clang-format-22 --dry-run -Werror
 	$(SOURCES) | xargs -0 grep -lZE '^#!/(usr/bin/env ba|bin/(ba)?)sh' | xargs -0 shellcheck
 
 clean:

@@ -11,7 +11,9 @@ using Kernel = const void *;
 using Stream = hipStream_t;
 
 static void open_gpu() { CHECK(hipSetDevice(0)); }
-static void create(Stream *stream) { CHECK(hipStreamCreateWithFlags(stream, hipStreamNonBlocking)); }
+static void create(Stream *stream) {
+  CHECK(hipStreamCreateWithFlags(stream, hipStreamNonBlocking));
+}
 static void finish(Stream stream) { CHECK(hipStreamSynchronize(stream)); }
 static void allocate(Address *address, size_t bytes) { CHECK(hipMalloc(address, bytes)); }
 
