@@ -42,6 +42,10 @@ fn offload() -> Offload {
     })
 }
 
+pub fn is_disabled() -> bool {
+    offload() == Offload::Disabled
+}
+
 /// The number of devices, which is also the host's own number.
 #[inline]
 pub fn count() -> i64 {
@@ -143,8 +147,8 @@ extern "C" fn omp_get_device_num() -> c_int {
 }
 
 #[export]
-extern "C" fn __tgt_init_all_rtls() {
-    if offload() != Offload::Disabled {
+pub extern "C" fn __tgt_init_all_rtls() {
+    if !is_disabled() {
         runtime().discover_all();
     }
 }

@@ -3,7 +3,7 @@
 //! We do not link it: its name differs between distributions, and a preloaded runtime finds itself
 //! in shells and interpreters too. The program that has `target` constructs brings it in.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem;
 use std::sync::OnceLock;
 
@@ -24,6 +24,9 @@ pub struct Libomp {
     pub connect_tool: Option<unsafe extern "C" fn(*mut c_void)>,
     pub wall_time: extern "C" fn() -> f64,
     pub default_device: extern "C" fn() -> c_int,
+    pub set_default_device: extern "C" fn(c_int),
+    /// Takes `NAME=value`, as if it were in the environment.
+    pub set_defaults: unsafe extern "C" fn(*const c_char),
     pub thread_number: extern "C" fn(&Ident) -> i32,
     pub has_task_team: extern "C" fn(i32) -> bool,
     /// The current task's place for a deferred construct's handle.
@@ -69,6 +72,8 @@ fn find() -> Option<Libomp> {
             connect_tool: function(library, c"ompt_libomp_connect"),
             wall_time: function(library, c"omp_get_wtime")?,
             default_device: function(library, c"omp_get_default_device")?,
+            set_default_device: function(library, c"omp_set_default_device")?,
+            set_defaults: function(library, c"kmp_set_defaults")?,
             thread_number: function(library, c"__kmpc_global_thread_num")?,
             has_task_team: function(library, c"__kmpc_omp_has_task_team")?,
             async_handle: function(library, c"__kmpc_omp_get_target_async_handle_ptr")?,

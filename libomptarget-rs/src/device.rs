@@ -74,6 +74,16 @@ impl Device {
         self.number
     }
 
+    /// Its place among the devices of its family.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// Opens it, for work that needs no more than the plugin.
+    pub fn handle(&self) -> Result<client::Device> {
+        Ok(self.open().map_err(|error| error.on(self))?.handle)
+    }
+
     pub fn family(&self) -> Family {
         self.family
     }

@@ -150,7 +150,7 @@ impl Runtime {
     }
 
     /// A line for each family: its devices, or why it has none.
-    fn describe_devices(&self) -> String {
+    pub fn describe_devices(&self) -> String {
         let describe = |family: Family| {
             let devices = match self.plugin(family) {
                 Ok(plugin) => {

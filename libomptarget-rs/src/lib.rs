@@ -43,6 +43,7 @@ pub mod internal {
         subscribe,
     };
     pub use crate::geometry::{EnvironmentArgument, LaunchRequest};
+    pub use crate::loading::LoadedImage;
     pub use crate::log::{describe_mappings, log_mappings, set_info_mask};
     pub use crate::mapping::{MapFlags, MapItem, StridedItem};
     pub use crate::module::{Module, Symbol, SymbolKind};

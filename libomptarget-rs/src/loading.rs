@@ -30,7 +30,7 @@ pub(crate) struct LoadedModule {
     is_destroyed: AtomicBool,
 }
 
-pub(crate) struct LoadedImage {
+pub struct LoadedImage {
     pub handle: client::Module,
     device: client::Device,
     indirect_calls: Option<Global>,
@@ -200,6 +200,29 @@ impl Device {
             }
         }
         Ok(image)
+    }
+
+    /// Loads an image that belongs to no registered module, and runs its constructors.
+    ///
+    /// # Safety
+    /// The image is trusted code, and suits the device.
+    #[cold]
+    pub unsafe fn load_image(&self, bytes: &[u8]) -> Result<LoadedImage> {
+        let image = Image::parse(bytes).map_err(|error| Error::refused(error.to_string()))?;
+        let module = Module::new(0, Vec::new(), Vec::new(), false);
+        let values = HostValues::read(&module);
+        self.open()
+            .and_then(|open| {
+                self.load(
+                    open,
+                    &module,
+                    image.target(),
+                    bytes,
+                    &values,
+                    &mut Vec::new(),
+                )
+            })
+            .map_err(|error| error.on(self))
     }
 
     /// Removes the module's kernels and variables. The registry is locked.

@@ -2,6 +2,7 @@
 //!
 //! Each call has the contract of the [`Device`](crate::Device) method of the same name.
 
+use std::ffi::c_void;
 use std::path::Path;
 use std::ptr::{self, NonNull};
 
@@ -70,6 +71,7 @@ impl Plugin {
 }
 
 /// An open device. It stays open until the process ends.
+#[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Device {
     table: &'static Table,
@@ -113,6 +115,12 @@ impl Device {
         Ok(Stream(self.own(raw, self.table.drop_stream)))
     }
 
+    pub unsafe fn adopt_stream(&self, native: *mut c_void) -> Result<Stream> {
+        // SAFETY: the caller's promise.
+        let raw = unsafe { (self.table.adopt_stream)(self.raw, native) }.into_result()?;
+        Ok(Stream(self.own(raw, self.table.drop_stream)))
+    }
+
     pub fn create_event(&self, timed: bool) -> Result<Event> {
         let raw = (self.table.create_event)(self.raw, timed).into_result()?;
         Ok(Event(self.own(raw, self.table.drop_event)))
@@ -131,6 +139,7 @@ impl Device {
 }
 
 /// An object of the plugin's, with the device that made it.
+#[repr(C)]
 struct Handle {
     device: Device,
     raw: NonNull<Opaque>,
@@ -248,6 +257,7 @@ impl Event {
     }
 }
 
+#[repr(transparent)]
 pub struct Module(Handle);
 
 #[expect(clippy::missing_safety_doc, reason = "the trait states the contracts")]

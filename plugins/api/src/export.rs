@@ -3,6 +3,7 @@
 //! The entries are `extern "C"`, so a panic in a plugin aborts instead of unwinding into the core.
 
 use std::borrow::Cow;
+use std::ffi::c_void;
 use std::ptr::NonNull;
 
 use crate::table::{FoundKernel, Maybe, Outcome, Status, Table, TablePointer, VERSION};
@@ -39,6 +40,7 @@ pub fn table_of<P: Platform>() -> TablePointer {
             unpin,
             label,
             create_stream,
+            adopt_stream,
             drop_stream: drop_handle,
             wait,
             is_idle,
@@ -152,6 +154,14 @@ extern "C" fn label<D: Device>(
 
 extern "C" fn create_stream<D: Device>(device: &'static D) -> Outcome<NonNull<D::Stream>> {
     device.create_stream().map(handle).into()
+}
+
+unsafe extern "C" fn adopt_stream<D: Device>(
+    device: &'static D,
+    native: *mut c_void,
+) -> Outcome<NonNull<D::Stream>> {
+    // SAFETY: the entry has the method's contract.
+    unsafe { device.adopt_stream(native) }.map(handle).into()
 }
 
 extern "C" fn create_event<D: Device>(

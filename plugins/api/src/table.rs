@@ -11,8 +11,9 @@ use crate::{
     NativeHandles, Rectangle, Result, Slice, Transfer,
 };
 
-/// Raise it with any change to the table or to a type that crosses it.
-pub(crate) const VERSION: u32 = 1;
+/// Raise it with any change to the table or to a type that crosses it. Rust programs call the
+/// table too, through [`client`](crate::client)'s handles: see `ffi/src/rust_api.rs`.
+pub const VERSION: u32 = 2;
 
 /// Points at a plugin's table, whose first field is its version.
 #[repr(transparent)]
@@ -37,6 +38,7 @@ pub(crate) struct Table<P: 'static, D: 'static, S, E, M, K> {
     pub label: extern "C" fn(&D, Label, DeviceAddress, usize, Slice<'_, u8>),
 
     pub create_stream: extern "C" fn(&'static D) -> Outcome<NonNull<S>>,
+    pub adopt_stream: unsafe extern "C" fn(&'static D, *mut c_void) -> Outcome<NonNull<S>>,
     pub drop_stream: unsafe extern "C" fn(NonNull<S>),
     pub wait: extern "C" fn(&D, &S) -> Status,
     pub is_idle: extern "C" fn(&D, &S) -> Outcome<bool>,
@@ -86,7 +88,7 @@ pub(crate) struct Failure {
 }
 
 #[repr(transparent)]
-pub(crate) struct OwnedFailure(NonNull<Failure>);
+pub struct OwnedFailure(NonNull<Failure>);
 
 impl From<Error> for OwnedFailure {
     #[cold]
@@ -126,7 +128,7 @@ impl From<OwnedFailure> for Error {
 
 /// `Result<()>` in one register.
 #[repr(transparent)]
-pub(crate) struct Status(Option<OwnedFailure>);
+pub struct Status(Option<OwnedFailure>);
 
 impl From<Result<()>> for Status {
     #[inline]
@@ -144,7 +146,7 @@ impl Status {
 
 /// `Result<T>` with a fixed layout.
 #[repr(C)]
-pub(crate) enum Outcome<T> {
+pub enum Outcome<T> {
     Done(T),
     Failed(OwnedFailure),
 }

@@ -1,8 +1,10 @@
 //! What a plugin implements, with the contract of each call.
 
+use std::ffi::c_void;
+
 use crate::{
-    DeviceAddress, DeviceInfo, Global, KernelInfo, Label, Launch, MemoryKind, NativeHandles,
-    Rectangle, Result, Transfer,
+    DeviceAddress, DeviceInfo, Error, ErrorKind, Global, KernelInfo, Label, Launch, MemoryKind,
+    NativeHandles, Rectangle, Result, Transfer,
 };
 
 /// One family of devices. Once opened it lives until the process ends.
@@ -59,6 +61,17 @@ pub trait Device: Send + Sync + Sized + 'static {
 
     /// A stream that is ordered against no other.
     fn create_stream(&'static self) -> Result<Self::Stream>;
+
+    /// A stream that queues its work in one of the program's, and leaves that alive when dropped.
+    ///
+    /// # Safety
+    /// `native` is what [`NativeHandles::stream`] would be, and outlives the result.
+    unsafe fn adopt_stream(&'static self, _native: *mut c_void) -> Result<Self::Stream> {
+        Err(Error::new(
+            ErrorKind::Unsupported,
+            "this kind of device cannot use another library's stream",
+        ))
+    }
 
     /// Blocks until the stream's work has finished, and reports its failure.
     fn wait(&self, stream: &Self::Stream) -> Result<()>;

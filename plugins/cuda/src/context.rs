@@ -58,7 +58,17 @@ impl Context {
         Ok(Owned {
             context: self,
             raw: output(|raw| create(driver, raw))?,
+            is_borrowed: false,
         })
+    }
+
+    /// A handle to an object that the program made in this context, and will destroy.
+    pub fn borrow<T: Resource>(self, raw: *mut T) -> Owned<T> {
+        Owned {
+            context: self,
+            raw,
+            is_borrowed: true,
+        }
     }
 }
 
@@ -82,6 +92,7 @@ impl Resource for CUmod_st {
 pub struct Owned<T: Resource> {
     pub context: Context,
     pub raw: *mut T,
+    is_borrowed: bool,
 }
 
 // SAFETY: any thread may use these objects, and the driver locks them itself.
@@ -92,7 +103,9 @@ unsafe impl<T: Resource> Sync for Owned<T> {}
 impl<T: Resource> Drop for Owned<T> {
     /// Failure means that the driver has shut down or the context has died, with the object.
     fn drop(&mut self) {
-        if let Ok(driver) = self.context.enter() {
+        if !self.is_borrowed
+            && let Ok(driver) = self.context.enter()
+        {
             // SAFETY: we own the object.
             let _ = unsafe { T::DESTROY(driver, self.raw) };
         }

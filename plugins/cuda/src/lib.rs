@@ -111,6 +111,10 @@ impl Device for CudaDevice {
         stream.is_idle()
     }
 
+    unsafe fn adopt_stream(&'static self, native: *mut c_void) -> Result<Stream> {
+        Ok(self.context.borrow(native.cast()))
+    }
+
     fn native_handles(&self, stream: &Stream) -> NativeHandles {
         NativeHandles {
             device: self.gpu.handle as *mut c_void,

@@ -5,15 +5,14 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::fs::File;
+use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{ptr, slice};
 
-use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
-use omptarget_plugin_api::{DeviceAddress, Error, Global, Launch, Result};
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use omptarget_plugin_api::{DeviceAddress, Error, Global, Launch, Result, memory_file};
 
 use crate::call::call;
 use crate::call_graph::CallGraph;
@@ -139,31 +138,11 @@ impl Kernel {
 
 /// A file that holds the patched image, and a path to it that the loader has not seen.
 fn anonymous_file(image: &[u8], patches: &[Patch]) -> io::Result<(File, PathBuf)> {
-    // SAFETY: the name is a C string.
-    let descriptor = unsafe { libc::memfd_create(c"omptarget-image".as_ptr(), libc::MFD_CLOEXEC) };
-    if descriptor < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    // SAFETY: the descriptor is new and ours.
-    let mut file = unsafe { File::from_raw_fd(descriptor) };
-    file.write_all(image)?;
+    let (file, path) = memory_file(image)?;
     for patch in patches {
         file.write_all_at(&patch.bytes, patch.offset)?;
     }
-
-    // A debugger would take `/proc/self` to mean itself.
-    let process = Path::new("/proc").join(fs::read_link("/proc/self")?);
-    // The loader knows libraries by path, and an image that could not be unloaded keeps its path
-    // after its descriptor is reused. Another spelling of the same path is new to it.
-    let mut directory = process.join("fd");
-    loop {
-        let path = directory.join(file.as_raw_fd().to_string());
-        // SAFETY: `RTLD_NOLOAD` runs no code.
-        if unsafe { Library::open(Some(&path), RTLD_LAZY | libc::RTLD_NOLOAD) }.is_err() {
-            return Ok((file, path));
-        }
-        directory.push(".");
-    }
+    Ok((file, path))
 }
 
 fn with_load_address(library: Library) -> (Library, usize) {
