@@ -68,12 +68,6 @@ pub fn exit_code(error: &anyhow::Error) -> ExitCode {
     }
 }
 
-pub fn find_on_path(name: impl AsRef<Path>) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?)
-        .map(|dir| dir.join(&name))
-        .find(|path| path.is_file())
-}
-
 /// Puts `entries` first in the colon-separated list that `variable` holds for `command`.
 pub fn prepend(
     command: &mut Command,

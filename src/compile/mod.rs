@@ -1,22 +1,18 @@
 //! `omptarget cc`, `c++` and `fc`: the compiler, with the flags that a working build needs.
 
-mod compiler;
 mod flang_nvptx;
-mod request;
-mod vendor;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
 use omptarget_layout::{Item, Layout};
 
 use crate::{machine, process};
-pub use compiler::Compiler;
-use request::Request;
-pub use vendor::{cuda_toolkit, rocm_math};
+pub use omptarget_toolchain::vendor::{cuda_toolkit, rocm_math};
+pub use omptarget_toolchain::{Compiler, Language};
+use omptarget_toolchain::{Flags, Request, joined, vendor};
 
 #[derive(clap::Args)]
 #[command(
@@ -41,39 +37,6 @@ pub struct Arguments {
         value_name = "ARGS"
     )]
     arguments: Vec<OsString>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Language {
-    C,
-    Cxx,
-    Fortran,
-}
-
-/// The flags that we add to the user's.
-#[derive(Default)]
-struct Flags {
-    /// These go first, since the last of two options wins.
-    options: Vec<OsString>,
-    /// These go last, since the first of two directories wins, and only when linking.
-    link: Vec<OsString>,
-    /// flang has no options for this.
-    cuda_for_flang: Option<vendor::Cuda>,
-}
-
-impl Flags {
-    fn add<S: Into<OsString>>(&mut self, options: impl IntoIterator<Item = S>) {
-        self.options.extend(options.into_iter().map(Into::into));
-    }
-
-    fn add_to_device_link(&mut self, triple: &str, option: impl Into<OsString>) {
-        self.link
-            .extend([format!("-Xoffload-linker-{triple}").into(), option.into()]);
-    }
-}
-
-fn joined(option: &str, path: &Path) -> OsString {
-    [OsStr::new(option), path.as_os_str()].into_iter().collect()
 }
 
 pub fn run(tree: &Layout, language: Language, mut arguments: Vec<OsString>) -> Result<()> {

@@ -139,11 +139,10 @@ fn add_ptx_toolkit(tree: &mut Tree) -> Result<()> {
     // clang ignores a toolkit without this file, even when told not to read it.
     tree.add_in(Item::PtxToolkit, LIBDEVICE, Content::text(""));
     tree.add_directory(Item::PtxToolkit, &checkout().join("packaging/ptx-toolkit"))?;
-    // clang reads this line to choose the PTX version: 8.0, which drivers from 525 on accept.
     tree.add_in(
         Item::PtxToolkit,
         "include/cuda.h",
-        Content::text("#define CUDA_VERSION 12000\n"),
+        Content::text(omptarget_toolchain::STAND_IN_CUDA_HEADER),
     );
     Ok(())
 }

@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Language;
-use crate::process::find_on_path;
+use crate::find_on_path;
 
 const OLDEST_MAJOR: u32 = 19;
 /// The version that the tests run most comes first, then the unversioned name.

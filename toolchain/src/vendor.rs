@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use omptarget_layout::{AMDGCN, Item, LIBDEVICE, Layout, NVPTX};
 
 use super::{Compiler, Flags, Request, joined};
-use crate::process::find_on_path;
+use crate::find_on_path;
 
 const EMPTY_ARCHIVE_BYTES: u64 = 8;
 
@@ -150,23 +150,18 @@ fn use_cuda(tree: &Layout, compiler: &Compiler, request: &Request, flags: &mut F
     flags.add([joined("--cuda-path=", &root)]);
 }
 
-/// The stand-in toolkit asks for PTX 8.0, which suits the most drivers but not the newest GPUs.
+/// The PTX version that a processor needs, if the stand-in toolkit's 8.0 is too old for it.
+pub fn later_ptx_version(processor: &str) -> Option<u32> {
+    let number = processor.strip_prefix("sm_")?.trim_end_matches(['a', 'f']);
+    match number.parse::<u32>().ok()? {
+        ..100 => None,
+        110 => Some(90),
+        _ => Some(88),
+    }
+}
+
 fn raise_ptx_version(compiler: &Compiler, request: &Request, flags: &mut Flags) {
-    let number = |target: &str| {
-        target
-            .strip_prefix("sm_")?
-            .trim_end_matches(['a', 'f'])
-            .parse::<u32>()
-            .ok()
-    };
-    let version = request
-        .targets()
-        .filter_map(|target| match number(target)? {
-            ..100 => None,
-            110 => Some(90),
-            _ => Some(88),
-        });
-    if let Some(version) = version.max() {
+    if let Some(version) = request.targets().filter_map(later_ptx_version).max() {
         if !compiler.is_flang {
             flags.add([
                 "--no-cuda-version-check".into(),
