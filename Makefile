@@ -48,6 +48,7 @@ bench:
 	@$(SET_UP) test
 	@$(XTASK) stage
 	@$(CARGO) run --quiet --package omptarget-benches --example compare
+	@$(CARGO) bench --quiet --package omptarget-examples
 
 gpu-bundle:
 	@$(SET_UP) demo
@@ -70,6 +71,8 @@ lint:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 	$(SOURCES) 'device-rtl/*.cpp' 'device-rtl/*.h' 'gpu-bundle/bench/*' | xargs -0r clang-format-22 --dry-run -Werror
+	RUSTDOCFLAGS=-Dwarnings $(CARGO) doc --no-deps --package libomptarget-rs --package omptarget-build
+	$(SOURCES) 'device-rtl/*.cpp' 'device-rtl/*.h' | xargs -0r clang-format-22 --dry-run -Werror
 	$(SOURCES) | xargs -0 grep -lZE '^#!/(usr/bin/env ba|bin/(ba)?)sh' | xargs -0 shellcheck
 
 clean:

@@ -27,7 +27,7 @@ pub fn build(
             Vendor::Nvidia => {
                 let ptx = vendor::later_ptx_version(processor).unwrap_or(80);
                 let mut options = words(format!(
-                    "{gpu} -march={processor} --no-cuda-version-check --cuda-feature=+ptx{ptx} -Wl,--plugin-opt=-mattr=+ptx{ptx}"
+                    "{gpu} -march={processor} --cuda-feature=+ptx{ptx} -Wl,--plugin-opt=-mattr=+ptx{ptx}"
                 ));
                 options.push(joined("--cuda-path=", &tools.tree.path(Item::PtxToolkit)));
                 (NVPTX, options)
