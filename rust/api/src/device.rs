@@ -8,6 +8,7 @@ use omptarget_plugin_api::{DeviceInfo, Features, client};
 
 use crate::error::{During, Error, Result};
 use crate::runtime;
+use crate::uploads::Uploads;
 
 /// A kind of device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,6 +43,7 @@ struct State {
     index: usize,
     info: &'static DeviceInfo,
     handle: OnceLock<client::Device>,
+    uploads: Uploads,
 }
 
 fn states() -> Result<&'static [State]> {
@@ -71,6 +73,7 @@ fn states() -> Result<&'static [State]> {
             index: description.index,
             info: description.info,
             handle: OnceLock::new(),
+            uploads: Uploads::default(),
         })
     };
     Ok(STATES.get_or_init(|| (0..count).filter_map(state).collect()))
@@ -168,6 +171,10 @@ impl Device {
 
     pub(crate) fn table(self) -> &'static Table {
         self.0.table
+    }
+
+    pub(crate) fn uploads(self) -> &'static Uploads {
+        &self.0.uploads
     }
 
     pub(crate) fn handle(self) -> Result<client::Device> {

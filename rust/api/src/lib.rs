@@ -58,6 +58,7 @@ mod scope;
 mod signature;
 mod stream;
 mod teams;
+mod uploads;
 mod uses;
 
 /// Plain data, which is all that can cross to a device: no references, no padding, and every bit

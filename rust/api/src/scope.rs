@@ -1,6 +1,7 @@
 //! Mapping host slices for the length of a closure, as `omp target data` does.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::Arc;
 use std::{fmt, slice};
 
@@ -17,7 +18,7 @@ use crate::uses::Uses;
 /// Maps host slices until [`Device::scope`] returns.
 ///
 /// A map is an entry in the table that C's `target` constructs use, so they find the slice present,
-/// and cannot delete it. Unlike theirs, it is copied even if it was mapped already. A slice that lies
+/// and cannot delete it. Unlike theirs, it is copied even if they had mapped it already. A slice that lies
 /// only partly inside another map is an error.
 pub struct Scope<'scope, 'env: 'scope> {
     device: Device,
@@ -92,7 +93,11 @@ struct Unmap<'a>(&'a Mutex<Vec<Arc<Map>>>);
 impl Drop for Unmap<'_> {
     fn drop(&mut self) {
         for map in self.0.lock().iter().rev() {
-            if map.uses.settle() {
+            let has_stopped = map.uses.settle();
+            if !map.is_copied_back {
+                map.device.uploads().remove(map.range());
+            }
+            if has_stopped {
                 // SAFETY: the map has been entered, and the device is done with it.
                 if let Err(error) = unsafe { map.step(MapStep::Exit) } {
                     warn(format_args!("{error}"));
@@ -115,7 +120,14 @@ impl Map {
     /// # Safety
     /// The slice is still borrowed, and nothing else uses a side that the step changes.
     unsafe fn step(&self, step: MapStep) -> Result<usize> {
-        if self.bytes == 0 {
+        // SAFETY: the caller's promise.
+        unsafe { self.step_for(step, self.range()) }
+    }
+
+    /// # Safety
+    /// As for [`step`](Self::step), and `part` lies in the slice.
+    unsafe fn step_for(&self, step: MapStep, part: Range<usize>) -> Result<usize> {
+        if part.is_empty() {
             return Ok(self.host);
         }
         let action = match step {
@@ -125,9 +137,14 @@ impl Map {
             MapStep::Exit => "unmap a slice",
         };
         // SAFETY: the caller's promise.
-        let outcome =
-            unsafe { (self.device.table().map)(self.device.number(), step, self.host, self.bytes) };
+        let outcome = unsafe {
+            (self.device.table().map)(self.device.number(), step, part.start, part.len())
+        };
         Ok(outcome.into_result().during(action)?.0)
+    }
+
+    fn range(&self) -> Range<usize> {
+        self.host..self.host + self.bytes
     }
 
     fn span(&self) -> Span<'_> {
@@ -182,7 +199,10 @@ impl<'scope> Scope<'scope, '_> {
             map.address = map.step(MapStep::Enter)?;
             let filled = match transfers {
                 Transfers::From => self.device.zero(map.address, map.bytes),
-                _ => map.step(MapStep::UpdateDevice).map(drop),
+                Transfers::ToFrom => map.step(MapStep::UpdateDevice).map(drop),
+                Transfers::To => self.device.uploads().add(map.range(), |part| {
+                    map.step_for(MapStep::UpdateDevice, part).map(drop)
+                }),
             };
             // The first failure is the one to report.
             filled.inspect_err(|_| drop(map.step(MapStep::Exit)))?;

@@ -99,7 +99,7 @@ impl Build {
     fn run(
         &self,
         name: &str,
-        build: fn(&Self, &Tools, &[(Vendor, &str)], &Path) -> anyhow::Result<()>,
+        build: impl FnOnce(&Self, &Tools, &[(Vendor, &str)], &Path) -> anyhow::Result<()>,
     ) -> anyhow::Result<PathBuf> {
         println!("cargo::rerun-if-changed={}", self.source.display());
         let mut targets = self

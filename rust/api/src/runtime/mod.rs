@@ -48,8 +48,8 @@ fn sonames() -> impl Iterator<Item = String> {
 /// The table of the library that C code binds to, if any is loaded.
 fn find() -> Result<Option<&'static Table>> {
     // A library that came in with `RTLD_LOCAL` is not in the program's scope.
-    // SAFETY: `RTLD_NOLOAD` runs no code.
     let by_name = sonames().filter_map(|name| {
+        // SAFETY: `RTLD_NOLOAD` runs no code.
         unsafe { Library::open(Some(name), RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()
     });
     for library in [Library::this()].into_iter().chain(by_name) {

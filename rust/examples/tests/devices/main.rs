@@ -44,6 +44,7 @@ const CHECKS: &[Check] = &checks! {
     memory::every_kind_copies_to_every_other: ALL;
     memory::misuse_is_an_error: ALL;
     memory::scopes_copy_as_asked: ALL;
+    memory::a_map_that_outlives_another_leaves_no_stale_data: ALL;
     memory::panics_and_forgetting_leave_nothing_in_flight: ALL;
     launches::arguments_arrive: ALL;
     launches::wrong_signatures_show_both_sides: ALL;

@@ -95,6 +95,26 @@ pub fn scopes_copy_as_asked() -> Result<()> {
     Ok(())
 }
 
+/// The inner map keeps the entry alive while the rest of the array changes.
+pub fn a_map_that_outlives_another_leaves_no_stale_data() -> Result<()> {
+    let device = device()?;
+    let mut values = [1u8, 2, 3];
+    let whole = &raw mut values;
+    // SAFETY: the middle element is only ever read, and the others change while nothing maps them.
+    unsafe {
+        device.scope(|outer| {
+            let middle = std::slice::from_raw_parts(&raw const (*whole)[1], 1);
+            device.scope(|inner| inner.map_to(&*whole).and(outer.map_to(middle).map(drop)))?;
+            ((*whole)[0], (*whole)[2]) = (7, 9);
+            assert_eq!(
+                device.scope(|inner| inner.map_to(&*whole)?.to_vec())?,
+                [7, 2, 9]
+            );
+            Ok(())
+        })
+    }
+}
+
 pub fn panics_and_forgetting_leave_nothing_in_flight() -> Result<()> {
     let device = device()?;
     let (saxpy, stream) = (Kernels::load(device)?.saxpy, device.stream()?);

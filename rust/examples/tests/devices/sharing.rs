@@ -113,10 +113,8 @@ pub fn every_export_is_served() -> Result<()> {
     assert!(names.contains(&"__tgt_target_kernel"));
     for name in names {
         // SAFETY: it is not called.
-        assert!(
-            unsafe { Loaded::this().get::<*const c_void>(name.as_bytes()) }.is_ok(),
-            "mark {name} with #[export]"
-        );
+        let symbol = unsafe { Loaded::this().get::<*const c_void>(name.as_bytes()) };
+        assert!(symbol.is_ok(), "mark {name} with #[export]");
     }
     Ok(())
 }
