@@ -72,7 +72,6 @@ lint:
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 	$(SOURCES) 'device-rtl/*.cpp' 'device-rtl/*.h' 'gpu-bundle/bench/*' | xargs -0r clang-format-22 --dry-run -Werror
 	RUSTDOCFLAGS=-Dwarnings $(CARGO) doc --no-deps --package libomptarget-rs --package omptarget-build
-	$(SOURCES) 'device-rtl/*.cpp' 'device-rtl/*.h' | xargs -0r clang-format-22 --dry-run -Werror
 	$(SOURCES) | xargs -0 grep -lZE '^#!/(usr/bin/env ba|bin/(ba)?)sh' | xargs -0 shellcheck
 
 clean:
