@@ -6,7 +6,8 @@ mod spool;
 use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::{env, process, ptr};
+use std::time::Duration;
+use std::{env, process, ptr, thread};
 
 use omptarget_plugin_api::{Direction, Features};
 use omptarget_record::{Context, JOURNAL_VERSION, Kind, Record, TextId, function_and_line};
@@ -63,7 +64,15 @@ fn with_session(work: impl FnOnce(&mut Session)) {
 
 /// Destructors may still run regions after this, and they are recorded too.
 extern "C" fn note_exit() {
-    if let Some(session) = &mut *session().lock() {
+    // The lock is this thread's own if a signal handler calls `exit` in the middle of a record.
+    let mut attempts = (0..100).map(|_| {
+        session()
+            .try_lock()
+            .ok_or_else(|| thread::sleep(Duration::from_millis(1)))
+    });
+    if let Some(mut guard) = attempts.find_map(Result::ok)
+        && let Some(session) = &mut *guard
+    {
         session.outputs.write(&Record {
             kind: Kind::Exited,
             start: now(),
