@@ -2,7 +2,6 @@
 // or element, and the table's bytes per mapping.
 //
 //   scaling SIZE
-#include <malloc.h>
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,19 +11,33 @@ typedef struct { long length; long *data; } Row;
 
 enum { N = 8, OPERATIONS = 200000 };
 
-static size_t heap_in_use(void) { return mallinfo2().uordblks + mallinfo2().hblkhd; }
+// Resident memory. Device storage that nothing has written to is not.
+static size_t resident_bytes(void) {
+  size_t pages = 0;
+  FILE *statm = fopen("/proc/self/statm", "r");
+  if (!statm || fscanf(statm, "%*u %zu", &pages) != 1)
+    exit(2);
+  fclose(statm);
+  return pages * 4096;
+}
 
 static void report(const char *name, double start, long operations) {
   printf("%s %.1f\n", name, (omp_get_wtime() - start) * 1e9 / operations);
 }
 
 static void among_live_mappings(long size, long *pool) {
-  const size_t heap = heap_in_use();
+  const size_t before = resident_bytes();
   for (long k = 0; k < size; k++) {
     long *p = pool + k * 2 * N;
-#pragma omp target enter data map(to : p[:N])
+#pragma omp target enter data map(alloc : p[:N])
   }
-  printf("table_bytes %zu\n", (heap_in_use() - heap) / size);
+  printf("table_bytes %zu\n", (resident_bytes() - before) / size);
+
+  for (long k = 0; k < size; k++) {
+    long *p = pool + k * 2 * N;
+    p[0] = k;
+#pragma omp target update to(p[:N])
+  }
 
   double start = omp_get_wtime();
   for (long i = 0; i < OPERATIONS; i++) {

@@ -2,7 +2,9 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use omptarget_core::internal::{ConstructKind, EnvironmentArgument, Error, LaunchRequest, Result};
+use omptarget_core::internal::{
+    ConstructKind, Device, EnvironmentArgument, Error, LaunchRequest, Result,
+};
 use omptarget_plugin_api::CallingConvention;
 
 use crate::abi::{FAILURE, FullKernelArgs, Ident, KernelArgs, MapArrays, Mapper, SUCCESS};
@@ -124,7 +126,7 @@ pub unsafe extern "C" fn __tgt_target_kernel(
 
 /// # Safety
 /// The arrays are a compiler's, with `count` positions.
-#[inline]
+#[inline(always)]
 pub unsafe fn run_data(
     kind: ConstructKind,
     is_nowait: bool,
@@ -138,27 +140,42 @@ pub unsafe fn run_data(
         return;
     };
     // SAFETY: the caller's promise, and libomp keeps a deferred task's data alive.
-    let run = || unsafe {
+    let result = unsafe {
+        try_data(
+            kind,
+            is_nowait,
+            ident,
+            device,
+            count.max(0) as usize,
+            arrays,
+        )
+    };
+    result.unwrap_or_else(|error| fatal(error.at(location)));
+}
+
+#[inline(always)]
+unsafe fn try_data(
+    kind: ConstructKind,
+    is_nowait: bool,
+    ident: Option<&Ident>,
+    device: &'static Device,
+    count: usize,
+    arrays: &MapArrays,
+) -> Result<()> {
+    // SAFETY: as in `run_data`.
+    unsafe {
         if count > 0 {
             device.prefetch(*arrays.begins);
         }
         let (task, mut returns) = (TaskSlot::new(is_nowait, device), Returns::new());
-        let mut construct = device.begin(location)?;
-        items::decode(
-            &mut construct,
-            kind,
-            ident,
-            count.max(0) as usize,
-            arrays,
-            &mut returns,
-        )?;
+        let mut construct = device.begin(Ident::location(ident))?;
+        items::decode(&mut construct, kind, ident, count, arrays, &mut returns)?;
         task.keep(construct.run_data(kind, task.timing())?);
         if kind == ConstructKind::EnterData {
             items::return_addresses(&mut construct, arrays, &returns);
         }
-        Ok(())
-    };
-    run().unwrap_or_else(|error: Error| fatal(error.at(location)));
+    }
+    Ok(())
 }
 
 /// The `nowait` forms also take dependences, which libomp has already honoured.

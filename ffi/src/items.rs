@@ -111,7 +111,7 @@ pub unsafe fn decode(
             .iter()
             .fold(0, |all, kind| all | kind);
         if all_kinds & SPECIAL != 0 || !arrays.mappers.is_null() {
-            return decode_each(construct, kind, ident, count, arrays, returns);
+            return decode_each(construct, kind, ident, count, *arrays, returns);
         }
         construct
             .items()
@@ -126,13 +126,13 @@ unsafe fn decode_each(
     kind: ConstructKind,
     ident: Option<&Ident>,
     count: usize,
-    arrays: &MapArrays,
+    arrays: MapArrays,
     returns: &mut Returns,
 ) -> Result<()> {
     for index in 0..count {
         // SAFETY: the arrays are a compiler's.
         unsafe {
-            let raw = RawItem::read(arrays, index);
+            let raw = RawItem::read(&arrays, index);
             let mapper = array(arrays.mappers, count).get(index).copied().flatten();
             if let Some(item) = decode_one(construct, kind, ident, raw, mapper)? {
                 returns.extend((raw.kind & RETURN_PARAM != 0).then_some((index, item)));

@@ -46,12 +46,18 @@ unsafe fn run_region(
     unsafe { __tgt_target_kernel(ident, device, teams, threads, region, &arguments) }
 }
 
+#[inline(never)]
+unsafe fn run_blocking(kind: ConstructKind, device: i64, count: i32, arrays: MapArrays) {
+    // SAFETY: the arguments are a compiler's.
+    unsafe { run_data(kind, false, None, device, count, &arrays) }
+}
+
 macro_rules! data_entries {
     ($kind:ident: $($name:ident),*) => {$(
         #[export]
         unsafe extern "C" fn $name(device: i64, count: i32, bases: *mut usize, begins: *const usize, sizes: *const i64, types: *const u64) {
             // SAFETY: the arguments are a compiler's.
-            unsafe { run_data(ConstructKind::$kind, false, None, device, count, &unnamed(bases, begins, sizes, types)) }
+            unsafe { run_blocking(ConstructKind::$kind, device, count, unnamed(bases, begins, sizes, types)) }
         }
     )*};
 }

@@ -1,12 +1,15 @@
 //! Where a shard keeps its entries. They never move, so an id can be an address.
 
+use std::alloc::{Layout, alloc, handle_alloc_error};
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
+use std::slice;
 
 use super::entry::Entry;
-use crate::sync::{Held, SHARDS};
+use crate::sync::{Held, SHARDS, SpinLock};
 
 const LARGEST_CHUNK: usize = 1024;
+const HUGE_PAGE: usize = 2 << 20;
 
 /// An entry's address, with its home shard, whose lock guards it, in the low bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,7 +103,7 @@ impl Arena {
                 .chunks
                 .last()
                 .map_or(8, |&(_, last)| LARGEST_CHUNK.min(2 * last));
-            self.unused = Box::leak(Box::new_uninit_slice(length));
+            self.unused = new_chunk(length);
         }
         let place = self.unused.split_off_first_mut().expect("just refilled");
         let id = EntryId(
@@ -134,4 +137,24 @@ impl Arena {
             .flat_map(|&(first, used)| (0..used).map(move |index| nth(first, index)))
             .collect()
     }
+}
+
+/// Large tables get huge pages, since there a look-up costs little but its TLB and cache misses.
+fn new_chunk(length: usize) -> &'static mut [MaybeUninit<Entry>] {
+    // Only ever taken inside a shard's lock, so a `fork` cannot leave it held.
+    static PAGE: SpinLock<&mut [MaybeUninit<Entry>]> = SpinLock::new(&mut []);
+    if length < LARGEST_CHUNK {
+        return Box::leak(Box::new_uninit_slice(length));
+    }
+    let mut page = PAGE.lock();
+    if page.len() < length {
+        let layout = Layout::from_size_align(HUGE_PAGE, HUGE_PAGE).expect("a power of two");
+        // SAFETY: the memory is new, aligned for entries, and never freed.
+        *page = unsafe {
+            let start = NonNull::new(alloc(layout)).unwrap_or_else(|| handle_alloc_error(layout));
+            libc::madvise(start.as_ptr().cast(), HUGE_PAGE, libc::MADV_HUGEPAGE);
+            slice::from_raw_parts_mut(start.as_ptr().cast(), HUGE_PAGE / size_of::<Entry>())
+        };
+    }
+    page.split_off_mut(..length).expect("just refilled")
 }

@@ -63,6 +63,10 @@ impl FreeLists {
         Some(Block { address, bytes })
     }
 
+    pub fn slab_count(&self) -> usize {
+        self.slabs.len()
+    }
+
     /// Further small blocks are cut from `slab`.
     pub fn add_slab(&mut self, slab: Block) {
         let Block { address, bytes } = slab;

@@ -8,7 +8,9 @@ use super::free_lists::FreeLists;
 use super::{Block, Request, size_class};
 use crate::sync::SpinLock;
 
+/// Slabs grow with their number, so that many small mappings take few calls and few pages.
 const SLAB_BYTES: usize = 2 << 20;
+const LARGEST_SLAB: usize = 16 << 20;
 /// What one lane may keep for itself, outside the cap.
 const LANE_BYTES: usize = 1 << 20;
 
@@ -99,8 +101,9 @@ impl Pool {
             Size::Small { class } => class,
         };
         let just_enough = size_class::bytes(class) + size_class::alignment(class);
+        let usual = (SLAB_BYTES << (2 * self.free.lock().slab_count()).min(8)).min(LARGEST_SLAB);
         let slab = self
-            .allocate_from_driver(SLAB_BYTES)
+            .allocate_from_driver(usual)
             .or_else(|error| match error.kind() {
                 ErrorKind::OutOfMemory => self.allocate_from_driver(just_enough),
                 _ => Err(error),

@@ -6,6 +6,7 @@
 #[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
 compile_error!("the host plugin supports x86_64 Linux only");
 
+mod bulk;
 mod call;
 mod call_graph;
 mod flang;

@@ -1,9 +1,10 @@
 //! Device memory, which here is host memory that the program has no other name for.
 
-use std::arch::x86_64::{_MM_HINT_T0, _mm_loadu_si128, _mm_prefetch, _mm_sfence, _mm_stream_si128};
 use std::{io, ptr};
 
 use omptarget_plugin_api::{DeviceAddress, Error, ErrorKind, Rectangle, Result, Transfer};
+
+use crate::bulk;
 
 pub const ALIGNMENT: usize = 64;
 
@@ -11,9 +12,6 @@ pub const ALIGNMENT: usize = 64;
 const MAPPED_FROM: usize = 256 << 10;
 /// From this size huge pages save more in page faults and TLB misses than they waste.
 const HUGE_PAGES_FROM: usize = 4 << 20;
-
-/// A copy of this size would only push everything else out of the caches.
-const STREAMED_FROM: usize = 16 << 20;
 
 pub fn installed_bytes() -> u64 {
     // SAFETY: `sysconf` only reads system settings.
@@ -67,35 +65,13 @@ pub unsafe fn copy(transfer: &Transfer) {
     );
     // SAFETY: the caller's promise.
     unsafe {
-        if transfer.bytes >= STREAMED_FROM
+        if transfer.bytes >= bulk::SMALLEST
             && transfer.source.abs_diff(transfer.destination) >= transfer.bytes
         {
-            stream(from, to, transfer.bytes);
+            bulk::copy(transfer);
         } else {
             ptr::copy(from, to, transfer.bytes);
         }
-    }
-}
-
-/// Copies past the caches, which spares reading the destination first. glibc does so only above a
-/// size that it takes from the whole processor's cache, often hundreds of megabytes.
-#[inline(never)]
-unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
-    const LINE: usize = 64;
-    const AHEAD: usize = 16 * LINE;
-    let head = to.align_offset(LINE);
-    let tail = head + (bytes - head) / LINE * LINE;
-    // SAFETY: the caller vouches for both ranges, and the streamed stores are aligned.
-    unsafe {
-        ptr::copy_nonoverlapping(from, to, head);
-        for line in (head..tail).step_by(LINE) {
-            _mm_prefetch::<_MM_HINT_T0>(from.wrapping_add(line + AHEAD).cast());
-            for at in [line, line + 16, line + 32, line + 48] {
-                _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
-            }
-        }
-        _mm_sfence();
-        ptr::copy_nonoverlapping(from.add(tail), to.add(tail), bytes - tail);
     }
 }
 
@@ -120,22 +96,5 @@ unsafe fn copy_rows(rectangle: &Rectangle, bytes: usize) {
     for row in rectangle.row_transfers() {
         // SAFETY: the caller vouches for every row.
         unsafe { copy(&Transfer { bytes, ..row }) }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_streamed_copy_moves_exactly_its_bytes_at_any_alignment() {
-        let source: Vec<u8> = (1..=250).cycle().take(1000).collect();
-        for (from, to, bytes) in [(0, 0, 640), (3, 17, 701), (40, 63, 129)] {
-            let (mut copied, mut expected) = ([0u8; 1000], [0u8; 1000]);
-            expected[to..to + bytes].copy_from_slice(&source[from..from + bytes]);
-            // SAFETY: both ranges lie in their arrays.
-            unsafe { stream(source[from..].as_ptr(), copied[to..].as_mut_ptr(), bytes) };
-            assert_eq!(copied, expected);
-        }
     }
 }
