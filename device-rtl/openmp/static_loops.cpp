@@ -7,6 +7,9 @@
 
 namespace static_loop {
 
+/// Leaving the usual chunks as they are keeps them constants.
+constexpr u32 mostHarmlessChunk = gpu::maxBlockSize;
+
 /// The caller's variables. `lower` and `upper` arrive holding the whole range.
 template <class Index, class Signed> struct Loop {
   using Unsigned = __make_unsigned(Index);
@@ -34,9 +37,14 @@ template <class Index, class Signed> struct Loop {
   void takeEveryChunk(u32 member, u32 members, Unsigned chunk) const {
     Unsigned total = trips();
     runsLast = (total - 1) / chunk % members == member;
-    chunk = min(chunk, total);
-    Unsigned start = min(u64(member) * chunk, u64(total));
-    stride = min(u64(members) * chunk, u64(total - start));
+    if (chunk > mostHarmlessChunk)
+      chunk = min(chunk, total);
+    u64 start = u64(member) * chunk, distance = u64(members) * chunk;
+    if (sizeof(Index) < sizeof(u64)) {
+      start = min(start, u64(total));
+      distance = min(distance, total - start);
+    }
+    stride = distance;
     lower = Unsigned(lower) + start;
     upper = Unsigned(lower) + chunk - 1;
   }

@@ -1,0 +1,89 @@
+//! What the device runtime costs an SPMD loop, against upstream 19's.
+
+use std::os::unix::fs::symlink;
+use std::{fs, str};
+
+use omptarget_testkit::{
+    Binary, Build, Compiler, Target, build_dir, clean_command, execute, tempdir,
+};
+use regex_lite::Regex;
+
+/// Each kernel's registers and bytes of shared memory with upstream 19's device runtime, for sm_90.
+const UPSTREAM: [(&str, u32, u32); 3] = [("triad", 28, 0), ("dot", 32, 136), ("stencil", 30, 0)];
+
+fn loops(target: Target, compiler: u32) -> Build {
+    Build::new("tests/kit/tests/fixtures/spmd_loops.c")
+        .target(target)
+        .compiler(Compiler(compiler))
+}
+
+#[test]
+fn nothing_of_the_runtime_survives_in_the_kernels() {
+    for compiler in [22, 19] {
+        let program = fs::read(loops(Target::SM_90_PTX, compiler).binary().path).unwrap();
+        let image = omptarget_image::find_images(&program).unwrap()[0].payload;
+        let ptx = str::from_utf8(image).unwrap().trim_end_matches('\0');
+        assert!(ptx.contains(".entry"));
+        assert!(!Regex::new(r"(?m)^\s*call\b").unwrap().is_match(ptx));
+
+        let dir = tempdir().unwrap();
+        fs::write(dir.path().join("loops.ptx"), ptx).unwrap();
+        let report = execute(
+            clean_command(build_dir().join("cuda/bin/ptxas"))
+                .current_dir(&dir)
+                .args(["-v", "-arch", "sm_90", "loops.ptx"]),
+        );
+        let report = &report.assert_success().stderr;
+        for (kernel, most_registers, most_shared) in UPSTREAM {
+            let pattern = format!(
+                r"properties for \w+_{kernel}_l\d+\s+(\d+) bytes stack frame.*\n.*Used (\d+) registers(?:.*?(\d+) bytes smem)?"
+            );
+            let found = Regex::new(&pattern).unwrap().captures(report).unwrap();
+            let [stack, registers, shared] =
+                [1, 2, 3].map(|i| found.get(i).map_or(0, |n| n.as_str().parse().unwrap()));
+            println!("clang {compiler}, {kernel}: {registers} registers, {shared} shared bytes");
+            assert!(
+                stack == 0 && registers <= most_registers && shared <= most_shared,
+                "{kernel} by clang {compiler}:\n{report}"
+            );
+        }
+    }
+}
+
+fn instructions_per_element(program: &Binary, kernel: &str) -> f64 {
+    const STEP: u32 = 32768;
+    let [fewer, more] = [STEP, 2 * STEP].map(|elements| {
+        let run = program.run().args([kernel, &elements.to_string()]);
+        let outcome = run.count_calls().finish();
+        outcome.assert_success().stats["cuda"]["instructions"]
+            .as_f64()
+            .unwrap()
+    });
+    (more - fewer) / f64::from(STEP)
+}
+
+#[test]
+fn loops_execute_no_more_instructions_than_with_upstreams_runtime() {
+    // Alone in a directory, since upstream's host libraries lie beside it.
+    let upstream_dir = build_dir().join("upstream-19-device-runtime");
+    let archive = "libomptarget.devicertl.a";
+    if !upstream_dir.exists() {
+        fs::create_dir(&upstream_dir).unwrap();
+        let unpacked = build_dir().join("upstream-19/usr/lib/llvm-19/lib");
+        symlink(unpacked.join(archive), upstream_dir.join(archive)).unwrap();
+    }
+    let upstream = loops(Target::SM_90, 19)
+        .flags([format!("-L{}", upstream_dir.display())])
+        .binary();
+    let ours = [19, 22].map(|compiler| loops(Target::SM_90, compiler).binary());
+
+    for (kernel, largest_share) in [("triad", 1.0), ("dot", 0.25), ("stencil", 1.0)] {
+        let theirs = instructions_per_element(&upstream, kernel);
+        let ours = ours.each_ref().map(|p| instructions_per_element(p, kernel));
+        println!("{kernel}: upstream {theirs:.1}, ours by clang 19 and 22 {ours:.1?}");
+        assert!(
+            ours.iter().all(|&n| n <= largest_share * theirs),
+            "{kernel}"
+        );
+    }
+}
