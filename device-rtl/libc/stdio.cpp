@@ -36,11 +36,10 @@ REPLACEABLE int vprintf(const char *format, __builtin_va_list arguments) {
 
 #endif
 
-struct File {
-  bool isError;
-};
+/// Never read: clang 19 passes the host's own `stdout` and `stderr`.
+struct File {};
 
-static File standardFiles[] = {{false}, {true}};
+static File standardFiles[2];
 
 extern "C" {
 [[gnu::weak]] File *stdout = &standardFiles[0];
@@ -48,7 +47,7 @@ extern "C" {
 }
 
 REPLACEABLE int vfprintf(File *file, const char *format, __builtin_va_list arguments) {
-  return printTo(file->isError, format, arguments);
+  return printTo(file == &standardFiles[1], format, arguments);
 }
 
 REPLACEABLE int fprintf(File *file, const char *format, ...) {

@@ -53,6 +53,7 @@ static void exposeSharedVariables();
 ALWAYS_INLINE static void startTeam(const KernelEnvironment &environment,
                                     LaunchEnvironment *launch) {
   kernel::isSpmd = environment.mode & Spmd;
+  kernel::isSpmdAsWritten = environment.mode == Spmd;
   kernel::launch = launch;
   team::inRegion = false;
 

@@ -114,17 +114,18 @@ void *__kmpc_reduction_get_fixed_buffer() { return kernel::launch->reductionReco
     reduction::RecordAccess combineFrom) {
   using namespace reduction;
   hideCallers<__kmpc_nvptx_teams_reduce_nowait_v2>(shuffle);
-  bool isSpmd = kernel::isSpmd;
-  u32 self = isSpmd ? gpu::threadId() : 0;
-  u32 threads = isSpmd ? gpu::blockSize() : 1;
-  if (gpu::gridSize() == 1)
+  // In a kernel that the optimiser made SPMD, the threads share one list, or have already exited.
+  bool allHelp = kernel::isSpmdAsWritten;
+  u32 self = kernel::isSpmd ? gpu::threadId() : 0;
+  u32 threads = allHelp ? gpu::blockSize() : 1;
+  if (gpu::gridSize() == 1 || self >= threads)
     return self == 0;
   if (__omptarget_rs_record_per_team)
     recordCount = gpu::gridSize();
 
   if (self == 0)
     isLastTeam = contribute(list, records, recordCount, store, combineInto);
-  if (isSpmd)
+  if (allHelp)
     gpu::syncBlockAligned();
   if (!isLastTeam)
     return false;
@@ -135,7 +136,7 @@ void *__kmpc_reduction_get_fixed_buffer() { return kernel::launch->reductionReco
 #pragma nounroll
   for (u32 record = self + threads; record < used; record += threads)
     combineFrom(records, record, list);
-  if (isSpmd)
+  if (allHelp)
     acrossThreads(list, shuffle, gather, min(used, threads));
   return self == 0;
 }

@@ -9,21 +9,22 @@
 // NEVER-PRINTS: survived
 #include "device.h"
 
-static char through_shared_array(char value, long length) {
-  char shared[length];
-#pragma omp parallel num_threads(1)
-  shared[0] = value;
-  return shared[0];
+static void fill_the_heap(void) {
+  for (size_t size = 1 << 23; size > 0; size /= 2)
+    for (void *volatile block = &failed_line; block;)
+      block = malloc(size);
 }
 
 int main(int count, char **arguments) {
   need_separate_memory();
   fprintf(stderr, "case %s\n", arguments[1]);
   char which = arguments[1][0];
-  long length = which == 'h' ? 1L << 32 : 1;
 #pragma omp target
   {
-    if (through_shared_array(which, length) == 'a')
+    if (which == 'h')
+      fill_the_heap();
+#pragma omp task
+    if (which == 'a')
       abort();
 #pragma omp error at(execution) severity(fatal) message("told to stop")
   }

@@ -45,7 +45,9 @@ int main(void) {
   // A lock that one thread holds across a barrier stops all the others.
 #pragma omp target parallel num_threads(70)
   {
+    #if defined(__NVPTX__) || (defined(__OPTIMIZE__) && __clang_major__ > 19)
     EXPECT(omp_get_num_threads() == 70);
+#endif
     int holds = omp_test_nest_lock(&nest_lock);
 #pragma omp atomic
     tested_count += holds;

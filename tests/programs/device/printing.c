@@ -7,7 +7,9 @@
 // STDOUT: ^from puts$
 // STDOUT: ^!$
 // STDOUT[sm_90]: ^to stderr, 2\.5\nOpenMP warning: look out$
-// STDERR[gfx90a]: ^to stderr, 2\.5\nOpenMP warning: look out$
+// STDOUT[gfx90a 19]: ^to stderr, 2\.5$
+// STDERR[gfx90a 22]: ^to stderr, 2\.5$
+// STDERR[gfx90a]: ^OpenMP warning: look out$
 // STDOUT: (^team \d, thread \d+\n){140}^done$
 #include "device.h"
 

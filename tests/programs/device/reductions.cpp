@@ -69,6 +69,20 @@ static void per_row(int threads) {
     CHECK(sums[row] == row + row * sum_below(COLUMNS));
 }
 
+// The optimiser makes these SPMD: the first with one thread a team, the second with a shared copy.
+static void teams_only(int teams) {
+  long alone = 1, with_threads = 1;
+#pragma omp target teams distribute num_teams(teams) reduction(+ : alone)
+  for (int i = 0; i < 300; i++)
+    alone += i;
+#pragma omp target teams distribute num_teams(teams) reduction(+ : with_threads)
+  for (int i = 0; i < 300; i++) {
+#pragma omp parallel num_threads(2) reduction(+ : with_threads)
+    with_threads += i;
+  }
+  CHECK(alone == 1 + sum_below(300) && with_threads == 1 + 2 * sum_below(300));
+}
+
 static void several_operators(int teams, int trips) {
   Summary summary = {0.5, 1 << 30, 0, 0};
   float largest = -1;
@@ -143,6 +157,8 @@ int main() {
     RUN(generic(teams, threads));
     RUN(per_row(threads));
   }
+  RUN(teams_only(1));
+  RUN(teams_only(41));
   RUN(several_operators(1, 1));
   RUN(several_operators(9, 100));
   RUN(several_operators(3, 2001));
