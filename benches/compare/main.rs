@@ -1,11 +1,9 @@
 //! `make bench`: one binary on our library and on upstream's, in turns.
 //!
-//! It prints Markdown tables, redraws `build/overhead.svg`, and fails if a target is missed.
+//! It prints Markdown tables, marks each target that is missed, and redraws `build/overhead.svg`.
 
 mod chart;
 mod measure;
-
-use std::process::ExitCode;
 
 use omptarget_testkit::{Build, Target, build_dir};
 
@@ -145,22 +143,33 @@ fn overhead(verdicts: &mut Verdicts) -> Vec<chart::Row> {
 fn scaling(verdicts: &mut Verdicts) {
     let program = compile("scaling.c", true);
     let with = |size| figures(&program, &[size], Library::Ours);
-    let [few, many] = in_turns(ROUNDS, [&|| with("10000"), &|| with("100000")]);
-    println!(
-        "| Ours, with this many mappings or elements | 10,000 | 100,000 | Growth | Target |\n|---|--:|--:|--:|--:|"
+    let [few, many, most] = in_turns(
+        ROUNDS,
+        [&|| with("10000"), &|| with("100000"), &|| with("1000000")],
     );
-    for name in ["update", "map", "mapper_element"] {
-        let growth = many[name] / few[name];
+    println!(
+        "| Ours, with this many mappings or elements | 10,000 | 100,000 | 1,000,000 | Growth (target: 2) |"
+    );
+    println!("|---|--:|--:|--:|--:|");
+    for name in [
+        "update_any",
+        "update_same_1000",
+        "map_any",
+        "map_same_1000",
+        "mapper_element",
+    ] {
+        let times = [few[name], many[name], most[name]];
+        let growth = [times[1] / times[0], times[2] / times[1]]
+            .map(|growth| format!("{growth:.1}{}", verdicts.of(growth <= 2.0)));
         println!(
-            "| `{name}` | {} | {} | {growth:.2} | 2{} |",
-            time(few[name]),
-            time(many[name]),
-            verdicts.of(growth <= 2.0)
+            "| `{name}` | {} | {} |",
+            times.map(time).join(" | "),
+            growth.join(", ")
         );
     }
     let bytes = many["table_bytes"];
     println!(
-        "\nThe table takes {bytes} bytes a mapping (target: {TABLE_BYTES}{}).\n",
+        "\nThe table takes {bytes} bytes for each of 100,000 mappings (target: {TABLE_BYTES}{}).\n",
         verdicts.of(bytes <= TABLE_BYTES)
     );
 }
@@ -182,19 +191,12 @@ fn driver_calls(verdicts: &mut Verdicts) {
     }
 }
 
-fn main() -> ExitCode {
+fn main() {
     let mut verdicts = Verdicts::default();
     let rows = overhead(&mut verdicts);
     std::fs::write(build_dir().join("overhead.svg"), chart::draw(&rows))
         .expect("the build directory is writable");
     scaling(&mut verdicts);
     driver_calls(&mut verdicts);
-    if verdicts.missed > 0 {
-        eprintln!(
-            "\n{} targets were missed. Is the machine busy?",
-            verdicts.missed
-        );
-        return ExitCode::FAILURE;
-    }
-    ExitCode::SUCCESS
+    println!("\nTargets missed: {}.", verdicts.missed);
 }

@@ -1,4 +1,4 @@
-// How costs grow. For SIZE live mappings or mapper elements it prints nanoseconds per operation
+// How costs grow. For SIZE (at least 1000) live mappings or mapper elements it prints nanoseconds per operation
 // or element, and the table's bytes per mapping.
 //
 //   scaling SIZE
@@ -25,6 +25,24 @@ static void report(const char *name, double start, long operations) {
   printf("%s %.1f\n", name, (omp_get_wtime() - start) * 1e9 / operations);
 }
 
+// Updates, and maps new data beside, `count` of the mappings that lie `apart` from each other.
+static void operate(const char *update, const char *map, long count, long apart, long *pool) {
+  double start = omp_get_wtime();
+  for (long i = 0; i < OPERATIONS; i++) {
+    long *p = pool + i * 7919 % count * apart * 2 * N;
+#pragma omp target update to(p[2 : 4])
+  }
+  report(update, start, OPERATIONS);
+
+  start = omp_get_wtime();
+  for (long i = 0; i < OPERATIONS; i++) {
+    long *between = pool + i * 7919 % count * apart * 2 * N + N;
+#pragma omp target map(between[:N])
+    between[0]++;
+  }
+  report(map, start, OPERATIONS);
+}
+
 static void among_live_mappings(long size, long *pool) {
   const size_t before = resident_bytes();
   for (long k = 0; k < size; k++) {
@@ -39,20 +57,8 @@ static void among_live_mappings(long size, long *pool) {
 #pragma omp target update to(p[:N])
   }
 
-  double start = omp_get_wtime();
-  for (long i = 0; i < OPERATIONS; i++) {
-    long *p = pool + i * 7919 % size * 2 * N;
-#pragma omp target update to(p[2 : 4])
-  }
-  report("update", start, OPERATIONS);
-
-  start = omp_get_wtime();
-  for (long i = 0; i < OPERATIONS; i++) {
-    long *between = pool + i * 7919 % size * 2 * N + N;
-#pragma omp target map(between[:N])
-    between[0]++;
-  }
-  report("map", start, OPERATIONS);
+  operate("update_any", "map_any", size, 1, pool);
+  operate("update_same_1000", "map_same_1000", 1000, size / 1000, pool);
 
   for (long k = 0; k < size; k++) {
     long *p = pool + k * 2 * N;
@@ -81,7 +87,7 @@ int main(int argc, char **argv) {
   int on_host = 1;
 #pragma omp target map(from : on_host)
   on_host = omp_is_initial_device();
-  if (size < 1 || on_host)
+  if (size < 1000 || on_host)
     return 2;
   long *pool = calloc(size, 2 * N * sizeof *pool);
   among_live_mappings(size, pool);
