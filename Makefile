@@ -1,7 +1,7 @@
 # make              build, and stage the install tree in build/prefix
 # make demo         install what is missing, then build and run a solver
-# make test         install what is missing, then run every test
-# make test-slow    run the tests that build the whole project again
+# make test         install what is missing, then run the lints and every test
+# make    run the tests that build the whole project again
 # make programs     run the test programs whose names hold ONLY=text
 # make lint         check formatting and lints
 # make bench        measure us beside upstream
@@ -57,18 +57,17 @@ gpu-bundle:
 
 test:
 	@$(SET_UP) test
-	@$(XTASK) stage
+	@$(MAKE) --no-print-directory lint all
 	$(CARGO) test --workspace --no-fail-fast
 	$(CARGO) test --package omptarget-conformance --features link-hsa
-
-test-slow: all
-	$(CARGO) test --package omptarget-testkit --test install -- --ignored
+	$(CARGO) test --workspace --test install -- --ignored
 
 programs: all
 	@$(CARGO) test --quiet --package omptarget-testkit --test programs -- $(ONLY)
 
 lint:
 	$(CARGO) fmt --all --check
+	$(CARGO) check --workspace --locked
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 	$(SOURCES) 'device-rtl/*.cpp' 'device-rtl/*.h' 'gpu-bundle/bench/*' | xargs -0r clang-format-22 --dry-run -Werror
 	RUSTDOCFLAGS=-Dwarnings $(CARGO) doc --no-deps --package libomptarget-rs --package omptarget-build

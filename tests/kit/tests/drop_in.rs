@@ -96,7 +96,13 @@ fn a_binary_linked_against_upstream_runs_unchanged() {
 
 #[test]
 fn python_loads_and_unloads_an_offloading_library() {
-    let script = checkout().join("tests/kit/tests/inputs/load_with_ctypes.py");
+    let script = "
+import _ctypes, ctypes, sys
+for mode in (ctypes.RTLD_LOCAL, ctypes.RTLD_LOCAL, ctypes.RTLD_GLOBAL):
+    library = ctypes.CDLL(sys.argv[1], mode)
+    assert [library.counter_next(), library.counter_next()] == [101, 102]
+    _ctypes.dlclose(library._handle)
+print('counted on the device')";
     let library = |target| {
         Build::new("tests/programs/libs/counter_lib.c")
             .target(target)
@@ -107,7 +113,7 @@ fn python_loads_and_unloads_an_offloading_library() {
     };
     let directly = execute(
         clean_command("python3")
-            .arg(&script)
+            .args(["-c", script])
             .arg(library(Target::HOST)),
     );
     directly
@@ -116,7 +122,7 @@ fn python_loads_and_unloads_an_offloading_library() {
     let simulated = execute(
         omptarget()
             .args(["run", "--sim", "sm_90", "--", "python3"])
-            .arg(&script)
+            .args(["-c", script])
             .arg(library(Target::SM_90)),
     );
     simulated

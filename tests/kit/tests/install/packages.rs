@@ -68,7 +68,7 @@ fn cargo_install_finds_one_package_with_a_binary() {
 }
 
 #[test]
-#[ignore = "builds the whole project again: make test-slow"]
+#[ignore = "builds the whole project again, so `make test` runs it last"]
 fn cargo_install_gives_a_command_that_needs_no_checkout() {
     let dir = tempdir().unwrap();
     let (repository, root) = (dir.path().join("repository"), dir.path().join("root"));

@@ -288,7 +288,7 @@ fn no_library_needs_or_contains_llvm() {
 }
 
 #[test]
-#[ignore = "builds the whole project again: make test-slow"]
+#[ignore = "builds the whole project again, so `make test` runs it last"]
 fn the_host_libraries_build_without_clang() {
     let dir = tempdir().unwrap();
     let (tools, prefix) = (dir.path().join("tools"), dir.path().join("prefix"));
