@@ -66,9 +66,10 @@ int omp_get_cancellation() { return false; }
 
 int omp_get_team_num() { return gpu::blockId(); }
 int omp_get_num_teams() { return gpu::gridSize(); }
-int omp_get_max_teams() { return gpu::gridSize(); }
-int omp_get_teams_thread_limit() { return kernel::threadLimit(); }
-// A running kernel cannot start teams, so there is nothing for these to affect.
+
+// The host shapes each launch, so on the device these keep their initial value: no limit.
+int omp_get_max_teams() { return 0; }
+int omp_get_teams_thread_limit() { return 0; }
 void omp_set_num_teams(int) {}
 void omp_set_teams_thread_limit(int) {}
 

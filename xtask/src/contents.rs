@@ -123,6 +123,11 @@ fn add_openmp_headers(tree: &mut Tree) -> Result<()> {
     let Some(include) = include else {
         return Ok(());
     };
+    tree.add_in(
+        Item::HeaderDir,
+        "gpuintrin.h",
+        Content::text(include_str!("../../packaging/gpuintrin.h")),
+    );
     for name in ["omp.h", "ompx.h", "omp-tools.h"] {
         if include.join(name).exists() {
             tree.add_in(

@@ -160,6 +160,7 @@ static void control_variables(void) {
 #pragma omp target
   {
     EXPECT(omp_get_max_active_levels() == 1 && omp_get_max_threads() == omp_get_thread_limit());
+    EXPECT(omp_get_max_teams() == 0 && omp_get_teams_thread_limit() == 0);
     double start = omp_get_wtime();
     EXPECT(omp_get_wtick() > 0 && omp_get_wtick() < 1e-3 && omp_get_wtime() >= start);
   }
