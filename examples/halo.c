@@ -16,12 +16,14 @@ static void diffuse(const long *old, long *next, int n) {
 }
 
 static void exchange_halo(long *cells, int n, int left, int right) {
-#pragma omp target update from(cells[1], cells[n])
+#pragma omp target update from(cells[1])
+#pragma omp target update from(cells[n])
   MPI_Sendrecv(&cells[1], 1, MPI_LONG, left, 0, &cells[n + 1], 1, MPI_LONG, right, 0,
                MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   MPI_Sendrecv(&cells[n], 1, MPI_LONG, right, 1, &cells[0], 1, MPI_LONG, left, 1, MPI_COMM_WORLD,
                MPI_STATUS_IGNORE);
-#pragma omp target update to(cells[0], cells[n + 1])
+#pragma omp target update to(cells[0])
+#pragma omp target update to(cells[n + 1])
 }
 
 int main(int argc, char **argv) {

@@ -55,6 +55,7 @@ const CHECKS: &[Check] = &checks! {
     launches::shapes_are_checked: GPUS;
     launches::a_trap_is_an_error: GPUS;
     sharing::a_library_loaded_later_finds_the_map: ALL;
+    sharing::a_library_linked_against_upstream_finds_the_map: &["host"];
     sharing::a_library_loaded_first_finds_the_map: ALL;
     sharing::c_cannot_suppress_or_delete_a_map: ALL;
     sharing::every_export_is_served: &["host"];

@@ -8,7 +8,7 @@ use std::{env, fs, ptr};
 use libloading::os::unix::Library as Loaded;
 use libomptarget_rs::{Buffer, Device, Library, Memory, MemoryMut, Result, Stream};
 use omptarget_examples::REGIONS;
-use omptarget_testkit::{Build, Item, Target, UPSTREAM_RUNTIME, execute, tree};
+use omptarget_testkit::{Build, Item, Target, UPSTREAM_RUNTIME, checkout, execute, tempdir, tree};
 
 use crate::{assert_fails, device};
 
@@ -68,6 +68,29 @@ pub fn a_library_loaded_later_finds_the_map() -> Result<()> {
     // SAFETY: we built it.
     scale_in_c(|| unsafe { Loaded::new(path) }.unwrap())?;
     assert_eq!(is_loaded(&tree().path(Item::Library)), is_preloaded());
+    Ok(())
+}
+
+/// Its run path leads to upstream's library, and it asks for upstream's symbol version.
+pub fn a_library_linked_against_upstream_finds_the_map() -> Result<()> {
+    let scratch = tempdir().unwrap();
+    let path = scratch.path().join("regions.so");
+    let mut clang = Command::new("clang-22");
+    clang.args("-shared -fPIC -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu -Wl,-rpath".split(' '));
+    clang.arg(format!(
+        "-Wl,{}",
+        Path::new(UPSTREAM_RUNTIME).parent().unwrap().display()
+    ));
+    execute(
+        clang
+            .arg(checkout().join("rust/examples/c/regions.c"))
+            .arg("-o")
+            .arg(&path),
+    )
+    .assert_success();
+    // SAFETY: we built it.
+    scale_in_c(|| unsafe { Loaded::new(path) }.unwrap())?;
+    assert!(!is_loaded(Path::new(UPSTREAM_RUNTIME)));
     Ok(())
 }
 
