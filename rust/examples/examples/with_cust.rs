@@ -31,6 +31,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     assert_eq!(y.to_vec()?, [11.0, 22.0]);
 
     let their_memory = DeviceBuffer::from_slice(&[100.0f32, 200.0])?;
+    // Its copy is in the default stream, which ours does not wait for.
+    cust::context::CurrentContext::synchronize()?;
     // SAFETY: the memory and the stream outlive our handles, and nothing else uses them meanwhile.
     unsafe {
         let borrowed =

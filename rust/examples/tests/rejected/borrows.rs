@@ -7,7 +7,7 @@ fn touch_mapped_data(device: Device, x: &mut [f32], y: &mut [f32]) -> Result<()>
         scope.map_to(x)?;
         x[0] = 1.0; // E0506
         scope.map_tofrom(y)?;
-        println!("{}", y[0]); // E0502
+        println!("{y:?}"); // E0502
         Ok(())
     })
 }
