@@ -10,7 +10,7 @@ use omptarget_core::internal::{Construct, ConstructKind, Error, MapFlags, MapIte
 use smallvec::SmallVec;
 
 use crate::abi::{Ident, MapArrays, Mapper, array};
-use crate::sections;
+use crate::sections::{self, Family};
 
 const PTR_AND_OBJ: u64 = 0x10;
 const RETURN_PARAM: u64 = 0x40;
@@ -57,6 +57,16 @@ impl RawItem {
                 }),
             }
         }
+    }
+
+    /// The position of the item that spans the listed members of this one's structure.
+    #[inline]
+    fn parent(&self) -> Option<usize> {
+        ((self.kind >> MEMBER_OF.trailing_zeros()) as usize).checked_sub(1)
+    }
+
+    pub fn is_strided(&self) -> bool {
+        self.kind & NON_CONTIGUOUS != 0
     }
 
     #[inline]
@@ -134,11 +144,80 @@ unsafe fn decode_each(
         unsafe {
             let raw = RawItem::read(&arrays, index);
             let mapper = array(arrays.mappers, count).get(index).copied().flatten();
-            if let Some(item) = decode_one(construct, kind, ident, raw, mapper)? {
+            if raw.kind & NON_CONTIGUOUS != 0 {
+                let family = family_of(&arrays, count, index);
+                add_section(construct, kind, ident, raw, family, mapper)?;
+                continue;
+            }
+            if let Some(parent) = raw.parent().filter(|_| raw.kind & PTR_AND_OBJ != 0) {
+                leave_counting_to_members(construct.items(), RawItem::read(&arrays, parent));
+            }
+            if let Some(item) = decode_one(construct, kind, raw, mapper) {
                 returns.extend((raw.kind & RETURN_PARAM != 0).then_some((index, item)));
             }
         }
     }
+    Ok(())
+}
+
+/// # Safety
+/// The arrays are a compiler's, with `count` positions.
+unsafe fn family_of(arrays: &MapArrays, count: usize, member: usize) -> Option<Family> {
+    // SAFETY: the caller's promise, and a member's parent is among the positions.
+    let read = |index| unsafe { RawItem::read(arrays, index) };
+    let parent = read(member).parent()?;
+    let others = (0..count).filter(|&index| index != member).map(read);
+    Some(Family {
+        parent: read(parent),
+        siblings: others.filter(|raw| raw.parent() == Some(parent)).collect(),
+    })
+}
+
+/// Up to clang 21, `map(s.p[0:4])` comes with a parent item for `s.p`. The program has not mapped
+/// the pointer, so that item must not keep a mapping of `s` alive. Any other members count anyway.
+fn leave_counting_to_members(items: &mut [MapItem], parent: RawItem) {
+    let parent = parent.plain();
+    let key = |item: &MapItem| (item.begin, item.bytes, item.flags - MapFlags::POINTER);
+    if !parent.flags.intersects(MapFlags::TO | MapFlags::FROM)
+        && let Some(item) = items.iter_mut().find(|item| key(item) == key(&parent))
+    {
+        item.flags |= MapFlags::POINTER;
+    }
+}
+
+#[inline(never)]
+unsafe fn add_section(
+    construct: &mut Construct,
+    kind: ConstructKind,
+    ident: Option<&Ident>,
+    raw: RawItem,
+    family: Option<Family>,
+    mapper: Option<Mapper>,
+) -> Result<()> {
+    if kind != ConstructKind::Update {
+        return Err(Error::refused(
+            "only 'target update' can have a strided array section",
+        ));
+    }
+    // SAFETY: the item is a compiler's.
+    let Some(item) = (unsafe { sections::decode(&raw, family.as_ref(), ident) })? else {
+        return Ok(());
+    };
+    if mapper.is_none() {
+        construct.add_strided(item);
+        return Ok(());
+    }
+    item.section.for_each_run(|_, begin| {
+        let run = RawItem {
+            base: begin,
+            begin,
+            size: item.section.run_bytes as i64,
+            kind: raw.kind & !(NON_CONTIGUOUS | MEMBER_OF),
+            ..raw
+        };
+        // SAFETY: a run is an array of the elements that the mapper was made for.
+        unsafe { decode_one(construct, kind, run, mapper) };
+    });
     Ok(())
 }
 
@@ -147,33 +226,21 @@ unsafe fn decode_each(
 unsafe fn decode_one(
     construct: &mut Construct,
     kind: ConstructKind,
-    ident: Option<&Ident>,
     raw: RawItem,
     mapper: Option<Mapper>,
-) -> Result<Option<usize>> {
+) -> Option<usize> {
+    let mut decoder = Decoder {
+        items: construct.items(),
+        is_entry: matches!(kind, ConstructKind::Target | ConstructKind::EnterData),
+        inherited: MapFlags::empty(),
+        components: 0,
+    };
     // SAFETY: the item is a compiler's.
     unsafe {
-        if raw.kind & NON_CONTIGUOUS != 0 {
-            if kind != ConstructKind::Update {
-                return Err(Error::refused(
-                    "only 'target update' can have a strided array section",
-                ));
-            }
-            sections::decode(&raw, ident)?
-                .into_iter()
-                .for_each(|item| construct.add_strided(item));
-            return Ok(None);
-        }
-        let mut decoder = Decoder {
-            items: construct.items(),
-            is_entry: matches!(kind, ConstructKind::Target | ConstructKind::EnterData),
-            inherited: MapFlags::empty(),
-            components: 0,
-        };
-        Ok(match mapper.filter(|_| raw.size > 0) {
+        match mapper.filter(|_| raw.size > 0) {
             Some(mapper) => Some(decoder.run_mapper(raw, mapper)),
             None => decoder.add(raw),
-        })
+        }
     }
 }
 

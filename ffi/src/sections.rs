@@ -7,6 +7,9 @@
 //! |---|---|---|
 //! | up to clang 22 | {1,2,24} {1,2,8} {0,1,4} | indices |
 //! | from clang 23 | {24,2,24} {4,2,8} {0,4,1} | bytes |
+//!
+//! Offsets count from the item's base. For `s.m[1:2][1:2:2]` that is `s`, and nothing says where
+//! `m` is: see [`Family`].
 
 use omptarget_core::internal::{Dimension, Error, Result, Strided, StridedItem};
 use smallvec::SmallVec;
@@ -31,12 +34,42 @@ enum Encoding {
     Bytes,
 }
 
+/// The other items for members of the section's structure.
+///
+/// Their parent reaches from the lowest member to the highest, and takes a strided member to be
+/// its first element alone. That locates the section if it is at either end.
+pub struct Family {
+    pub parent: RawItem,
+    pub siblings: Vec<RawItem>,
+}
+
+impl Family {
+    fn first_element(&self, element_bytes: usize) -> Option<usize> {
+        let end_of = |raw: &RawItem| raw.begin.wrapping_add(raw.size as usize);
+        let (parent, mut siblings) = (&self.parent, self.siblings.iter());
+        if siblings.clone().any(RawItem::is_strided) {
+            None
+        } else if siblings.clone().all(|raw| raw.begin != parent.begin) {
+            Some(parent.begin)
+        } else if siblings.all(|raw| end_of(raw) < end_of(parent)) {
+            end_of(parent).checked_sub(element_bytes)
+        } else {
+            None
+        }
+    }
+}
+
 /// `None` for an empty section.
 ///
 /// # Safety
 /// The item is a compiler's, and non-contiguous.
-pub unsafe fn decode(raw: &RawItem, ident: Option<&Ident>) -> Result<Option<StridedItem>> {
-    if raw.size <= 0 {
+pub unsafe fn decode(
+    raw: &RawItem,
+    family: Option<&Family>,
+    ident: Option<&Ident>,
+) -> Result<Option<StridedItem>> {
+    // Up to clang 21 a member has a size of zero and no records. It must not pass for empty.
+    if raw.size <= 0 && family.is_none() {
         return Ok(None);
     }
     // SAFETY: the records go on until the last, at which `read_records` stops.
@@ -47,13 +80,23 @@ pub unsafe fn decode(raw: &RawItem, ident: Option<&Ident>) -> Result<Option<Stri
             raw.name.or_unnamed()
         ))
     };
-    let records = read_records(raw.size as usize, read)
-        .ok_or_else(|| refuse("the compiler's description of it is not understood"))?;
+    let records = read_records(raw.size as usize, read).ok_or_else(|| {
+        refuse(match family {
+            Some(_) => "before clang 22 a member's is not described; go through a pointer to it",
+            None => "the compiler's description of it is not understood",
+        })
+    })?;
     if records.iter().any(|record| record.count == 0) {
         return Ok(None);
     }
-    let section = section_of(raw.base, &records, || is_from_clang_23(ident))
-        .ok_or_else(|| refuse("it runs past the end of memory"))?;
+    let first = match family {
+        Some(family) => family.first_element(element_bytes(&records)).ok_or_else(|| {
+            refuse("the compiler does not locate it among the other members; give it a 'target update' of its own")
+        })?,
+        None => first_element(raw.base, &records, || is_from_clang_23(ident)),
+    };
+    let section =
+        section_from(first, &records).ok_or_else(|| refuse("it runs past the end of memory"))?;
     Ok(Some(StridedItem {
         section,
         flags: raw.flags(),
@@ -81,14 +124,20 @@ fn read_records(size: usize, read: impl Fn(usize) -> Record) -> Option<SmallVec<
     None
 }
 
-fn section_of(
+fn element_bytes(records: &[Record]) -> usize {
+    let element = records[records.len() - 1];
+    element.count * element.stride
+}
+
+fn first_element(
     base: usize,
     records: &[Record],
     is_from_clang_23: impl FnOnce() -> bool,
-) -> Option<Strided> {
-    let (element, dimensions) = records.split_last()?;
-    let (innermost, outer) = dimensions.split_last()?;
-    let element_bytes = element.count.checked_mul(element.stride)?;
+) -> usize {
+    let [outer @ .., innermost, element] = records else {
+        unreachable!("the last record is never the first");
+    };
+    let element_bytes = element_bytes(records);
     // With one-byte elements the last records are alike, but the outer offsets are not.
     let is_ambiguous = element_bytes == 1 && outer.iter().any(|record| record.offset != 0);
     let encoding = if element.count > 1 || is_ambiguous && is_from_clang_23() {
@@ -104,19 +153,23 @@ fn section_of(
             .offset
             .wrapping_mul(if encoding == Encoding::Bytes { 1 } else { unit })
     };
-    let first = (outer.iter()).fold(
+    (outer.iter()).fold(
         base.wrapping_add(offset(innermost, element_bytes)),
         |first, record| first.wrapping_add(offset(record, record.stride)),
-    );
-    let dimensions = dimensions
+    )
+}
+
+fn section_from(first: usize, records: &[Record]) -> Option<Strided> {
+    let dimensions = records
         .iter()
         .rev()
+        .skip(1)
         .map(|&Record { count, stride, .. }| Dimension {
             count,
             destination_stride: stride,
             source_stride: stride,
         });
-    Strided::new(first, first, element_bytes, dimensions)
+    Strided::new(first, first, element_bytes(records), dimensions)
 }
 
 /// Data constructs carry no version, but their location lies in the module that does.
@@ -140,7 +193,8 @@ mod tests {
                 stride,
             }
         };
-        let section = section_of(0, &read_records(size, read).unwrap(), || is_new).unwrap();
+        let records = read_records(size, read).unwrap();
+        let section = section_from(first_element(0, &records, || is_new), &records).unwrap();
         let mut offsets = Vec::new();
         section.for_each_run(|offset, _| offsets.push(offset));
         (offsets, section.run_bytes)
