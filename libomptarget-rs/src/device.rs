@@ -1,6 +1,6 @@
 //! A numbered device, and the state that it gets at its first use.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -17,6 +17,7 @@ use crate::mapping::{Mapping, Policy, Table};
 use crate::memory::Pool;
 use crate::routines::Allocation;
 use crate::runtime::Runtime;
+use crate::settings::Locking;
 use crate::sync::{SpinLock, Turnstile};
 
 /// Wider than any element, so that a kernel that is one element off lands in it.
@@ -43,6 +44,8 @@ pub(crate) struct Open {
     pub loaded_generation: AtomicU64,
     /// What `omp_target_alloc` and its relatives have handed out, by address.
     pub allocations: SpinLock<BTreeMap<usize, Allocation>>,
+    /// The device addresses of the mappings whose host memory we have page-locked.
+    pub locked: SpinLock<BTreeSet<usize>>,
     /// Threads have been seen to wait for each other's mappings.
     pub is_contended: AtomicBool,
 }
@@ -125,6 +128,7 @@ impl Device {
             modules: SpinLock::default(),
             loaded_generation: AtomicU64::new(0),
             allocations: SpinLock::default(),
+            locked: SpinLock::default(),
             is_contended: AtomicBool::new(false),
         });
         // With the registry locked, so that `Runtime::freeze` sees every open device.
@@ -149,6 +153,8 @@ impl Device {
             .lock()
             .iter()
             .any(|module| module.requires_shared_memory);
+        let locks_host_memory =
+            settings.locking != Locking::Off && !self.has(Features::SYNCHRONOUS);
         Policy {
             shares_memory: self.has(Features::PREFERS_ZERO_COPY)
                 || is_required && self.has(Features::REACHES_HOST_MEMORY),
@@ -160,7 +166,8 @@ impl Device {
             },
             always_attaches: settings.always_attaches,
             copies_directly: self.has(Features::SYNCHRONOUS) && !events::is_observed(),
-            observed: events::is_observed(),
+            locks_host_memory,
+            observed: events::is_observed() || locks_host_memory,
         }
     }
 
@@ -185,6 +192,7 @@ impl Device {
             (
                 open.modules.lock(),
                 open.allocations.lock(),
+                open.locked.lock(),
                 open.table.freeze(),
                 open.pool.freeze(),
             )

@@ -1,16 +1,35 @@
 //! The environment variables that the core reads. `docs/environment.md` describes them.
 
-use omptarget_plugin_api::settings::{number, read, size, switch, warn};
+use omptarget_plugin_api::settings::{number, parse_switch, read, size, switch, warn};
 
 use crate::memory::Limits;
 
 /// The most unused memory that a device keeps by default, if an eighth of it is more.
 const DEFAULT_CACHE_BYTES: u64 = 1 << 30;
 
+/// Whether mapped host memory is page-locked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Locking {
+    Off,
+    WherePossible,
+    Mandatory,
+}
+
+impl Locking {
+    fn parse(text: &str) -> Option<Self> {
+        match parse_switch(text) {
+            Some(true) => Some(Self::WherePossible),
+            Some(false) => Some(Self::Off),
+            None => (text.eq_ignore_ascii_case("mandatory")).then_some(Self::Mandatory),
+        }
+    }
+}
+
 pub struct Settings {
     largest_pooled: Option<usize>,
     cache_bytes: Option<usize>,
     pub always_attaches: bool,
+    pub locking: Locking,
     pub shared_bytes: u32,
     pub device_debug: u32,
     pub teams: Option<u32>,
@@ -39,6 +58,12 @@ impl Settings {
             largest_pooled: size("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD"),
             cache_bytes: size("OMPTARGET_CACHE_SIZE"),
             always_attaches: switch("LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS").unwrap_or(false),
+            locking: read(
+                "LIBOMPTARGET_LOCK_MAPPED_HOST_BUFFERS",
+                "on, off or mandatory",
+                Locking::parse,
+            )
+            .unwrap_or(Locking::Off),
             shared_bytes: shared_bytes.try_into().unwrap_or(u32::MAX),
             device_debug: number("LIBOMPTARGET_DEVICE_RTL_DEBUG", 0..=u32::MAX.into()).unwrap_or(0)
                 as u32,

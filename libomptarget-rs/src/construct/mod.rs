@@ -4,6 +4,7 @@
 
 mod data;
 mod deferred;
+mod locking;
 mod region;
 
 use std::fmt;
@@ -252,6 +253,10 @@ impl Construct {
                 });
             }
         }
+        if self.lane.policy.locks_host_memory {
+            // SAFETY: the caller vouches for the items.
+            unsafe { self.lock_new_mappings() }?;
+        }
         if is_observed() {
             // SAFETY: the caller vouches for the items.
             return unsafe { self.copy_in_observed() };
@@ -291,6 +296,9 @@ impl Construct {
         self.lane.queue.wait()?;
         let (plan, table, planning) = self.planner();
         plan.finish(table, &planning);
+        if self.lane.policy.locks_host_memory {
+            self.unlock_removed_mappings()?;
+        }
         self.finish_ticket();
         self.observe(Self::note_completed);
         let Lane { plan, cache, .. } = &mut *self.lane;

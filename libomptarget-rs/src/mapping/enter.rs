@@ -331,6 +331,14 @@ impl Plan {
         with_storage.map(|range| self.describe(range))
     }
 
+    /// The same without the private copies.
+    pub fn created_mappings(&self) -> impl Iterator<Item = Mapping> {
+        let mapped = self.placement.ranges[..self.placement.mapped_ranges].iter();
+        mapped
+            .filter(|range| range.block.is_some())
+            .map(|range| self.describe(range))
+    }
+
     pub(super) fn describe(&self, range: &NewRange) -> Mapping {
         Mapping {
             host: range.begin,

@@ -26,6 +26,8 @@ pub struct Policy {
     pub always_attaches: bool,
     /// A copy is a `memcpy` that nobody wants to hear of.
     pub copies_directly: bool,
+    /// Mapped host memory is page-locked.
+    pub locks_host_memory: bool,
     /// Someone wants to know of each mapping that is removed.
     pub observed: bool,
 }

@@ -67,3 +67,29 @@ fn fail_each_call(target: Target, call_pattern: &str) {
         "only {noticed} of {calls} failures mattered"
     );
 }
+
+#[test]
+fn host_memory_is_locked_while_it_is_mapped_on_request() {
+    let program = Build::new("tests/programs/mapping/locked_host_buffers.c")
+        .target(Target::SM_90)
+        .binary();
+    let run = |value| {
+        program
+            .run()
+            .env("LIBOMPTARGET_LOCK_MAPPED_HOST_BUFFERS", value)
+    };
+    for (value, mappings) in [("off", None), (" ON", Some(5)), ("Mandatory", Some(5))] {
+        let outcome = run(value).count_calls().finish();
+        outcome.assert_success();
+        for call in ["cuMemHostRegister", "cuMemHostUnregister"] {
+            assert_eq!(outcome.calls.get(call).copied(), mappings, "{value}");
+        }
+    }
+    let refused = |value| {
+        run(value)
+            .env("OMPTARGET_SIM_FAIL", "cuMemHostRegister:2")
+            .finish()
+    };
+    refused("on").assert_success();
+    refused("mandatory").assert_fails_with(r"cannot lock .*262144 bytes.*is mandatory");
+}
