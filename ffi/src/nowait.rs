@@ -3,6 +3,7 @@
 //! A `nowait` construct is called from a task. If we leave a handle in that task, libomp keeps it
 //! alive and asks us again and again, from any thread, until we clear the handle.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::num::NonZeroU64;
 use std::ptr::NonNull;
@@ -88,9 +89,21 @@ extern "C" fn __tgt_target_nowait_query(slot: Option<&mut Option<NonZeroU64>>) {
     };
     match slot.map_or(Ok(true), |handle| Deferred(handle).poll(runtime())) {
         Ok(true) => *slot = None,
-        // libomp asks again at once, and its helper threads may outnumber the cores.
-        Ok(false) => std::thread::yield_now(),
+        Ok(false) => yield_now_and_then(),
         Err(error) => fatal(error),
+    }
+}
+
+/// libomp asks again at once, and its helper threads may outnumber the cores. But on a busy machine
+/// each yield gives away a whole time slice, which is far longer than a short kernel takes.
+fn yield_now_and_then() {
+    const POLLS_PER_YIELD: u32 = 32;
+    thread_local! {
+        static POLLS: Cell<u32> = const { Cell::new(0) };
+    }
+    POLLS.set((POLLS.get() + 1) % POLLS_PER_YIELD);
+    if POLLS.get() == 0 {
+        std::thread::yield_now();
     }
 }
 
