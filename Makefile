@@ -1,7 +1,6 @@
 # make              build, and stage the install tree in build/prefix
 # make demo         install what is missing, then build and run a solver
 # make test         install what is missing, then run the lints and every test
-# make    run the tests that build the whole project again
 # make programs     run the test programs whose names hold ONLY=text
 # make lint         check formatting and lints
 # make bench        measure us beside upstream
@@ -26,7 +25,7 @@ XTASK = $(CARGO) run --quiet --package xtask --example xtask --
 SET_UP = $(if $(filter no,$(SETUP)),:,scripts/setup)
 SOURCES = git ls-files -z --cached --others --exclude-standard
 
-.PHONY: all bench demo test test-slow programs lint install uninstall dist gpu-bundle clean
+.PHONY: all bench demo test programs lint install uninstall dist gpu-bundle clean
 .NOTPARALLEL:
 
 all:
