@@ -27,9 +27,11 @@ pub enum Cause {
     OutsideScratch { request: Request, size: usize },
     #[error("the kernel trapped")]
     Trap,
+    #[error("deadlock: every running thread waits for memory that nothing will change")]
+    Deadlock,
     #[error("jump to {0:#x}, which is not code of this image")]
     BadJump(u64),
-    #[error("the simulator does not implement {0}")]
+    #[error("the simulator does not know {0}")]
     Unsupported(String),
 }
 

@@ -7,9 +7,9 @@ use omptarget_sim_core::Rng;
 use omptarget_sim_core::memory::poison;
 
 use crate::execute::{self, Spaces, Work, Workspace};
-use crate::fault::{Fault, LaneFault};
+use crate::fault::{Cause, Fault, LaneFault};
 use crate::wave::{State, Wave};
-use crate::{Descriptor, LANES, Memory, Program};
+use crate::{Descriptor, LANES, Memory, Program, spin};
 
 /// Workgroups in progress at once, which bounds the memory that a grid of any size needs.
 const RESIDENT_GROUPS: usize = 4;
@@ -132,6 +132,31 @@ impl Grid {
             }
         }
         Ok(())
+    }
+
+    /// Finds whether every wavefront that can run is in a loop that changes nothing.
+    pub fn deadlock(&mut self, memory: &mut dyn Memory) -> Option<Box<Fault>> {
+        let private_size = self.launch.private_size as usize;
+        let stuck = self.resident.iter().all(|group| {
+            group.ready.iter().all(|&index| {
+                spin::is_endless(
+                    &group.waves[index],
+                    &self.program,
+                    memory,
+                    &group.lds,
+                    private_size,
+                    &mut self.workspace,
+                )
+            })
+        });
+        let group = self.resident.first().filter(|_| stuck)?;
+        Some(group.locate(
+            group.ready[0],
+            LaneFault {
+                cause: Cause::Deadlock,
+                lane: None,
+            },
+        ))
     }
 
     fn next_group(&mut self) -> Option<[u32; 3]> {

@@ -14,6 +14,7 @@ mod grid;
 mod instruction;
 mod opcodes;
 mod program;
+mod spin;
 mod value;
 mod wave;
 

@@ -20,6 +20,7 @@ pub(crate) enum State {
     Ended,
 }
 
+#[derive(Clone, PartialEq)]
 pub(crate) struct Wave {
     pub state: State,
     pub pc: u64,
@@ -29,10 +30,10 @@ pub(crate) struct Wave {
     pub indexing: bool,
     /// Return addresses, kept only for reports.
     pub calls: Vec<u64>,
-    /// Row `n` has bytes `4n..4n + 4` of each lane's stack. It grows as it is used.
-    pub scratch: Vec<Row>,
     sgprs: [u32; 256],
     vgprs: Vec<u32>,
+    /// Row `n` has bytes `4n..4n + 4` of each lane's stack. It grows as it is used.
+    pub scratch: Vec<Row>,
 }
 
 impl Wave {

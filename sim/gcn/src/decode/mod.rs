@@ -4,6 +4,8 @@ mod lanes;
 mod memory;
 mod packed;
 mod scalar;
+#[cfg(test)]
+mod tests;
 mod vector;
 
 use half::f16;

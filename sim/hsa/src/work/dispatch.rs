@@ -2,6 +2,7 @@
 
 use std::array::from_fn;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use omptarget_sim_core::memory::{Kind, View};
 use omptarget_sim_gcn::{Fault, Grid, Launch};
@@ -21,6 +22,11 @@ const LARGEST_STACK: u32 = 8191 * 1024 / 64;
 /// Wavefront instructions between chances for other work and other threads.
 const SLICE: u64 = 20_000;
 
+/// Slices between looks for a deadlock, and how long one must last. Until then another thread may
+/// yet submit the work that ends it.
+const DEADLOCK_PERIOD: u64 = 16;
+const PATIENCE: Duration = Duration::from_secs(1);
+
 pub struct Dispatch {
     pub image: Arc<Image>,
     pub launch: Launch,
@@ -29,6 +35,8 @@ pub struct Dispatch {
     /// The arguments when the packet was published.
     arguments: Vec<u8>,
     grid: Option<Grid>,
+    slices: u64,
+    stuck_since: Option<Instant>,
 }
 
 impl Dispatch {
@@ -74,6 +82,8 @@ impl Dispatch {
             view: View::new(place.gpu, 0, runtime.profile.xnack),
             packet: *packet,
             grid: None,
+            slices: 0,
+            stuck_since: None,
         })
     }
 
@@ -100,7 +110,7 @@ impl Dispatch {
             SLICE,
         )?;
         if !grid.is_finished() {
-            return Ok(false);
+            return self.deadlock(runtime).map_or(Ok(false), Err);
         }
         let instructions = grid.thread_instructions();
         let figures = runtime
@@ -118,6 +128,21 @@ impl Dispatch {
             ));
         }
         Ok(true)
+    }
+
+    fn deadlock(&mut self, runtime: &Runtime) -> Option<Box<Fault>> {
+        self.slices += 1;
+        if !self.slices.is_multiple_of(DEADLOCK_PERIOD) {
+            return None;
+        }
+        let since = self.stuck_since.take().unwrap_or_else(Instant::now);
+        let mut memory = Global::new(&runtime.memory, &mut self.view);
+        let fault = self.grid.as_mut()?.deadlock(&mut memory)?;
+        if memory.touched_host || !runtime.ready().is_empty() {
+            return None;
+        }
+        self.stuck_since = Some(since);
+        (since.elapsed() >= PATIENCE).then_some(fault)
     }
 
     /// Kernels may read their packet, whose slot in the ring is not checked memory.

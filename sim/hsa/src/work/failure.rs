@@ -53,7 +53,7 @@ impl Runtime {
             gcn::Cause::OutsideLds { .. } | gcn::Cause::OutsideScratch { .. } => {
                 Status::ApertureViolation
             }
-            gcn::Cause::Trap => Status::Exception,
+            gcn::Cause::Trap | gcn::Cause::Deadlock => Status::Exception,
             gcn::Cause::Unsupported(_) => Status::IllegalInstruction,
         };
         self.fail_queue(place.queue, status as u32, report);
@@ -85,6 +85,8 @@ impl Runtime {
             }
             gcn::Cause::OutsideScratch { .. } => plain(FaultKind::StackOverflow),
             gcn::Cause::Trap => plain(FaultKind::Trap),
+            gcn::Cause::Deadlock => plain(FaultKind::Deadlock)
+                .note("a wavefront's threads run in step, so none can wait for another of them"),
             gcn::Cause::BadJump(_) => plain(FaultKind::InvalidTarget),
             gcn::Cause::Unsupported(_) => plain(FaultKind::IllegalInstruction),
         }

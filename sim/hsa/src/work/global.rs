@@ -13,6 +13,8 @@ pub struct Global<'a> {
     view: &'a mut View,
     /// For reads and for writes, the latest first.
     recent: [[Window; RECENT_WINDOWS]; 2],
+    /// Some access was to memory that the host can change.
+    pub touched_host: bool,
 }
 
 impl<'a> Global<'a> {
@@ -21,6 +23,7 @@ impl<'a> Global<'a> {
             memory,
             view,
             recent: Default::default(),
+            touched_host: false,
         }
     }
 
@@ -42,6 +45,7 @@ impl<'a> Global<'a> {
                 },
             )
             .ok()?;
+        self.touched_host |= recent[0].on_host;
         recent[0].get(address, size)
     }
 }

@@ -91,7 +91,7 @@ impl Runtime {
         ready.get(self.rng.below(ready.len())).copied()
     }
 
-    fn ready(&self) -> Vec<u64> {
+    pub(super) fn ready(&self) -> Vec<u64> {
         let (work, signals) = (&self.objects.work, &self.objects.signals);
         // For each queue with earlier packets, whether one of them holds back all that follow.
         let mut stalled = HashMap::new();
