@@ -2,7 +2,7 @@
 // edge cases and seeded values, both per thread and uniformly across a team.
 // TARGETS: gfx90a
 // OPT: O0 O2
-// FLAGS: -ffp-contract=off
+// FLAGS: -ffp-contract=off -Xarch_host -fexcess-precision=16
 #include "check.h"
 #include <cstdint>
 #include <cstring>

@@ -1,4 +1,5 @@
 // In generic mode, a barrier that only one warp reaches hangs a GPU.
+// EXCLUDE[gfx90a]: an AMD barrier counts only the wavefronts that are still running
 // FAILS-WITH: deadlock: a barrier can never complete
 // STDERR: 32 threads wait at barrier 1, for 64 threads
 #include <omp.h>

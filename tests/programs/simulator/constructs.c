@@ -39,7 +39,7 @@ static void reductions(void) {
 
 static void generic(void) {
   int sums[5], threads[5];
-#pragma omp target teams distribute num_teams(5) thread_limit(96) map(from : sums, threads)
+#pragma omp target teams distribute num_teams(5) thread_limit(128) map(from : sums, threads)
   for (int team = 0; team < 5; team++) {
     __asm__ volatile("" ::: "memory"); // Keeps the region in generic mode.
     int sum = team;
@@ -56,8 +56,8 @@ static void generic(void) {
 }
 
 static void nested(void) {
-  int visits[96] = {0}, threads = 0;
-#pragma omp target teams num_teams(1) thread_limit(96) map(visits, threads)
+  int visits[128] = {0}, threads = 0;
+#pragma omp target teams num_teams(1) thread_limit(128) map(visits, threads)
   {
     __asm__ volatile("" ::: "memory");
     threads = -1;

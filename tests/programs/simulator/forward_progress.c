@@ -1,4 +1,5 @@
 // A thread that spins lets the others run: in its warp, in its team and in earlier teams.
+// EXCLUDE[gfx90a]: the threads of a wavefront cannot wait for each other; see spinning_wavefronts.c
 // OPT: O0 O2
 // SEEDS: 1 2 3
 #include "check.h"

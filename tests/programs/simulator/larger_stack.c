@@ -1,5 +1,6 @@
 // The same recursion fits in a larger stack.
 // ENV: LIBOMPTARGET_STACK_SIZE=200000
+// ENV[gfx90a]: LIBOMPTARGET_STACK_SIZE=100000
 #include "check.h"
 #include "depth.h"
 

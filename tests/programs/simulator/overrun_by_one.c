@@ -1,5 +1,5 @@
 // Reading one element past a mapped section is reported, although it lies inside a pool.
-// TARGETS: sm_90 sm_90-ptx
+// TARGETS: sm_90 sm_90-ptx gfx90a
 // OPT: O0 O2
 // FAILS-WITH: invalid read of 8 bytes
 // STDERR: 0 bytes past the end of 'a\[0?:100\]' \(800 bytes\)

@@ -17,8 +17,12 @@ pub fn name(format: Format, code: u32) -> Option<&'static str> {
         Format::Mimg => MIMG,
         _ => return None,
     };
-    let mut entries = table.split_whitespace().filter_map(|entry| entry.split_once(':'));
-    entries.find(|entry| entry.0.parse() == Ok(code)).map(|entry| entry.1)
+    let mut entries = table
+        .split_whitespace()
+        .filter_map(|entry| entry.split_once(':'));
+    entries
+        .find(|entry| entry.0.parse() == Ok(code))
+        .map(|entry| entry.1)
 }
 
 const SOP1: &str = "
