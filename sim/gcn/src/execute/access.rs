@@ -25,10 +25,9 @@ pub(super) fn scalar_load(
     if !address.is_multiple_of(4) {
         return Err(Cause::Misaligned(request).into());
     }
-    // Compilers round an aligned load up to a power of two of at least one word, so its end may
+    // Compilers round an aligned load up to a power of two of words, so its end may
     // lie past the object without any fault of the program.
     let needed = match words {
-        1 => 1,
         4.. if address.is_multiple_of(request.size as u64) => request.size / 2 + 4,
         _ => request.size,
     };
@@ -36,6 +35,7 @@ pub(super) fn scalar_load(
     let bytes = loaded.as_flattened_mut();
     (needed..=request.size)
         .rev()
+        .step_by(4)
         .find_map(|size| spaces.global.read(address, &mut bytes[..size]))
         .ok_or(Cause::Refused(request))?;
     for (register, word) in (to..).zip(&loaded[..words]) {

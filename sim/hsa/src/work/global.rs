@@ -48,13 +48,28 @@ impl<'a> Global<'a> {
         self.touched_host |= recent[0].on_host;
         recent[0].get(address, size)
     }
+
+    /// Compilers read or update a byte or a half through the aligned word that holds it, so such a
+    /// word is valid if any of its bytes is.
+    fn locate_word(&mut self, address: u64, size: usize, write: bool) -> Option<*mut u8> {
+        self.locate(address, size, write).or_else(|| {
+            let mut offsets = (0..4).filter(|_| size == 4 && address.is_multiple_of(4));
+            offsets.find_map(|offset| {
+                Some(
+                    self.locate(address + offset as u64, 1, write)?
+                        .wrapping_sub(offset),
+                )
+            })
+        })
+    }
 }
 
 /// Host threads may poll or update the same words, so single words are moved atomically.
 impl omptarget_sim_gcn::Memory for Global<'_> {
     fn read(&mut self, address: u64, bytes: &mut [u8]) -> Option<()> {
-        let from = self.locate(address, bytes.len(), false)?;
-        // SAFETY: `locate` checked the range, and the atomic accesses are aligned.
+        let from = self.locate_word(address, bytes.len(), false)?;
+        // SAFETY: the range is checked, or is an aligned word of backing memory that has a checked byte.
+        // The atomic accesses are aligned.
         unsafe {
             match (bytes.len(), from.addr() % 8) {
                 (4, 0 | 4) => bytes
@@ -83,8 +98,8 @@ impl omptarget_sim_gcn::Memory for Global<'_> {
     }
 
     fn update(&mut self, address: u64, size: usize, change: &dyn Fn(u64) -> u64) -> Option<u64> {
-        let word = self.locate(address, size, true)?;
-        // SAFETY: `locate` checked the range. The address is aligned, and so is what backs it.
+        let word = self.locate_word(address, size, true)?;
+        // SAFETY: as in `read`. The address is aligned, and so is what backs it.
         Some(unsafe {
             match size {
                 4 => AtomicU32::from_ptr(word.cast())
