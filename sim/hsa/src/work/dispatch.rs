@@ -95,8 +95,13 @@ impl Dispatch {
         &self.kernel().metadata.name
     }
 
-    /// Runs for a while, and says whether the kernel has finished.
-    pub(super) fn run(&mut self, runtime: &mut Runtime) -> std::result::Result<bool, Box<Fault>> {
+    /// Runs for a while, and says whether the kernel has finished. Only one that is `awaited` can
+    /// be deadlocked, since its submitter may otherwise be about to release it.
+    pub(super) fn run(
+        &mut self,
+        runtime: &mut Runtime,
+        awaited: bool,
+    ) -> std::result::Result<bool, Box<Fault>> {
         if self.grid.is_none() {
             self.check_hidden_arguments(runtime);
             self.expose_packet(runtime);
@@ -110,7 +115,8 @@ impl Dispatch {
             SLICE,
         )?;
         if !grid.is_finished() {
-            return self.deadlock(runtime).map_or(Ok(false), Err);
+            let deadlock = awaited.then(|| self.deadlock(runtime)).flatten();
+            return deadlock.map_or(Ok(false), Err);
         }
         let instructions = grid.thread_instructions();
         let figures = runtime

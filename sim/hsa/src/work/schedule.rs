@@ -13,10 +13,10 @@ use crate::entry::Locked;
 use crate::runtime::{Handle, Runtime};
 
 /// The most steps that a submission runs, since a kernel may be waiting for its submitter.
-const EAGER_STEPS: usize = 256;
+const EAGER_STEPS: usize = 32;
 
 /// While a kernel runs on and on, it may be spinning for other work, which gets one step in these.
-const COURTESY_PERIOD: u64 = 256;
+const COURTESY_PERIOD: u64 = 32;
 
 /// What a thread is waiting for.
 #[derive(Clone, Copy)]
@@ -56,7 +56,7 @@ pub fn advance(runtime: &mut Locked, goal: Goal, steps: u64) -> bool {
         .expect("chosen from the jobs");
     let unfinished = match job.task {
         Task::Handler(function, data) => call_handler(runtime, &job, function, data).then_some(job),
-        _ => runtime.run(job),
+        _ => runtime.run(job, goal),
     };
     if let Some(job) = unfinished {
         runtime.objects.work.jobs.insert(id, job);
@@ -159,7 +159,7 @@ impl Runtime {
     }
 
     /// Runs a job for a while, and gives it back unless it is over.
-    fn run(&mut self, mut job: Job) -> Option<Job> {
+    fn run(&mut self, mut job: Job, goal: Goal) -> Option<Job> {
         if job.started.is_none() {
             job.started = Some(self.now());
             job.awaits.clear();
@@ -173,14 +173,16 @@ impl Runtime {
         }
         let mut succeeded = true;
         match (&mut job.task, job.place) {
-            (Task::Dispatch(dispatch), Some(place)) => match dispatch.run(self) {
-                Ok(true) => {}
-                Ok(false) => return Some(job),
-                Err(fault) => {
-                    self.fail_kernel(place, dispatch, *fault);
-                    return None;
+            (Task::Dispatch(dispatch), Some(place)) => {
+                match dispatch.run(self, !matches!(goal, Goal::Anything)) {
+                    Ok(true) => {}
+                    Ok(false) => return Some(job),
+                    Err(fault) => {
+                        self.fail_kernel(place, dispatch, *fault);
+                        return None;
+                    }
                 }
-            },
+            }
             (Task::Copy(copy), _) => match copy.perform(&self.memory) {
                 Ok(owner) => self.note_copy(owner),
                 Err(error) => {
