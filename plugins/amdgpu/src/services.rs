@@ -17,6 +17,9 @@ use crate::stream::Stream;
 
 /// Takes the address and size of zeroed device memory.
 const HEAP: &str = "__omptarget_rs_heap";
+/// The same in LLVM 19's device runtime. It keeps its allocator's state in the variable, so each
+/// such image needs a heap of its own.
+const LLVM_HEAP: &str = "__omp_rtl_device_memory_pool";
 /// Takes the address of a [`Ring`].
 const OUTPUT: &str = "__omptarget_rs_output";
 
@@ -35,6 +38,13 @@ impl Services {
             let address = heap.map_or_else(|| make_heap(gpu), Ok)?;
             *heap = Some(address);
             write(gpu, variable, &[address, gpu.platform.options.heap_bytes])?;
+        }
+        if let Some(variable) = module.global(LLVM_HEAP)? {
+            write(
+                gpu,
+                variable,
+                &[make_heap(gpu)?, gpu.platform.options.heap_bytes],
+            )?;
         }
         if let Some(variable) = module.global(OUTPUT)? {
             let ring = match self.ring.get() {

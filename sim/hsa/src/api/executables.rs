@@ -14,14 +14,15 @@ use crate::status::{Result, Status};
 
 exports! {
     fn hsa_code_object_reader_create_from_memory(runtime, image: u64, size: u64, reader: Out<Handle>) {
-        reader.check()?;
-        Status::InvalidArgument.unless(image != 0 && size != 0, "the image is empty")?;
-        let handle = runtime.new_handle();
-        runtime.objects.readers.insert(handle, image..image.saturating_add(size));
-        reader.set(handle)
+        runtime.create_reader(image, size, &reader)
     }
 
-    fn hsa_code_object_reader_destroy(runtime, reader: Handle) {
+    /// The older way to make a reader.
+    fn hsa_code_object_deserialize(runtime, image: u64, size: u64, _options: *const c_char, reader: Out<Handle>) {
+        runtime.create_reader(image, size, &reader)
+    }
+
+    fn hsa_code_object_reader_destroy | hsa_code_object_destroy(runtime, reader: Handle) {
         runtime.objects.readers.remove(&reader).ok_or(Status::InvalidReader)?;
         // ROCr minds only under a debugger, and LLVM's own plugin does this.
         let in_use = runtime.objects.executables.values().any(|executable| executable.readers.contains(&reader));
@@ -40,20 +41,13 @@ exports! {
     }
 
     fn hsa_executable_load_agent_code_object(runtime, handle: Handle, agent: Handle, reader: Handle, _options: *const c_char, loaded: Out<Handle>) {
-        Status::FrozenExecutable.unless(!runtime.executable(handle)?.frozen, "nothing can be loaded after the freeze")?;
-        let gpu = Agent::find_gpu(&runtime.profile, agent)?;
-        let range = runtime.objects.readers.get(&reader).ok_or(Status::InvalidReader)?;
-        let size = range.end - range.start;
-        Status::InvalidCodeObject.unless(host_has(range.start, size), "the reader's image is no longer mapped")?;
-        // SAFETY: the image must outlive its reader.
-        let file = unsafe { std::slice::from_raw_parts(range.start as *const u8, size as usize) };
-        let Runtime { profile, memory, .. } = &mut **runtime;
-        let image = Image::load(file, gpu, profile, memory)?;
-        let _optional = loaded.set(image.base);
-        let executable = runtime.executable(handle)?;
-        executable.images.push(Arc::new(image));
-        executable.readers.push(reader);
+        let base = runtime.load(handle, agent, reader)?;
+        let _optional = loaded.set(base);
         Ok(())
+    }
+
+    fn hsa_executable_load_code_object(runtime, handle: Handle, agent: Handle, reader: Handle, _options: *const c_char) {
+        runtime.load(handle, agent, reader).map(drop)
     }
 
     fn hsa_executable_freeze(runtime, executable: Handle, _options: *const c_char) {
@@ -119,12 +113,46 @@ macro_rules! not_implemented {
     };
 }
 
-not_implemented! {
-    hsa_code_object_deserialize hsa_code_object_destroy hsa_executable_create
-    hsa_executable_iterate_symbols hsa_executable_load_code_object hsa_memory_copy
-}
+not_implemented! { hsa_executable_create hsa_executable_iterate_symbols hsa_memory_copy }
 
 impl Runtime {
+    fn create_reader(&mut self, image: u64, size: u64, reader: &Out<Handle>) -> Result {
+        reader.check()?;
+        Status::InvalidArgument.unless(image != 0 && size != 0, "the image is empty")?;
+        let handle = self.new_handle();
+        self.objects
+            .readers
+            .insert(handle, image..image.saturating_add(size));
+        reader.set(handle)
+    }
+
+    /// Returns the address of the loaded image.
+    fn load(&mut self, handle: Handle, agent: Handle, reader: Handle) -> Result<u64> {
+        Status::FrozenExecutable.unless(
+            !self.executable(handle)?.frozen,
+            "nothing can be loaded after the freeze",
+        )?;
+        let gpu = Agent::find_gpu(&self.profile, agent)?;
+        let range = self
+            .objects
+            .readers
+            .get(&reader)
+            .ok_or(Status::InvalidReader)?;
+        let size = range.end - range.start;
+        Status::InvalidCodeObject.unless(
+            host_has(range.start, size),
+            "the reader's image is no longer mapped",
+        )?;
+        // SAFETY: the image must outlive its reader.
+        let file = unsafe { std::slice::from_raw_parts(range.start as *const u8, size as usize) };
+        let image = Image::load(file, gpu, &self.profile, &mut self.memory)?;
+        let base = image.base;
+        let executable = self.executable(handle)?;
+        executable.images.push(Arc::new(image));
+        executable.readers.push(reader);
+        Ok(base)
+    }
+
     fn executable(&mut self, handle: Handle) -> Result<&mut Executable> {
         let missing =
             || Status::InvalidExecutable.because(format!("{handle:#x} is not an executable"));
