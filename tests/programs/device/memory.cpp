@@ -1,5 +1,5 @@
 // The heap, allocators, variables that threads share, strings, and C++ objects with static lifetime.
-// What clang 19 emits for NVIDIA does not run this destructor, under upstream's library either.
+// For NVIDIA, clang 19 emits a loop over the destructors that skips a sole one.
 // STDOUT[22]: ^destroyed 42$
 // FLAGS: -Wno-vla-cxx-extension
 #include <cstdint>
