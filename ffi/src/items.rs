@@ -178,7 +178,9 @@ unsafe fn family_of(arrays: &MapArrays, count: usize, member: usize) -> Option<F
 fn leave_counting_to_members(items: &mut [MapItem], parent: RawItem) {
     let parent = parent.plain();
     let key = |item: &MapItem| (item.begin, item.bytes, item.flags - MapFlags::POINTER);
-    if !parent.flags.intersects(MapFlags::TO | MapFlags::FROM)
+    if !parent
+        .flags
+        .intersects(MapFlags::TO | MapFlags::FROM | MapFlags::DELETE)
         && let Some(item) = items.iter_mut().find(|item| key(item) == key(&parent))
     {
         item.flags |= MapFlags::POINTER;

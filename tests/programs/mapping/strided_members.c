@@ -18,7 +18,7 @@ static struct Block { int first, line[12], grid[4][6], last; } blocks[2], expect
 
 static void members(int two) {
   struct Block *b = &blocks[1];
-  for (size_t i = 0; i < sizeof blocks / sizeof(int); i++)
+  for (size_t i = 0; i < sizeof blocks / (sizeof(int)); i++)
     ((int *)blocks)[i] = 1;
 #pragma omp target data map(to : blocks)
   {
