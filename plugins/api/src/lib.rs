@@ -4,8 +4,8 @@
 //! runtime reaches it through [`client`]. Between the two lies one versioned `repr(C)` table.
 //!
 //! Plugins translate calls and report what only the driver knows. Validation, pooling, batching
-//! and launch geometry belong to the core. This crate is internal: the library and its plugins
-//! are built and installed together.
+//! and launch geometry belong to the core. This crate is internal, but its table is not: Rust
+//! programs that were built earlier use it to reach an installed library's plugins.
 
 pub mod client;
 mod data;
