@@ -100,7 +100,9 @@ impl Clang {
                     .args(FLAGS.split(' ').chain(triple_flags.split(' ')))
                     .args(module_flags)
                     .args(is_strict.then_some("-Werror"))
-                    .arg(format!("{SOURCES}/{module}.cpp"))
+                    // Bitcode records its source's name, which is not to lead to the checkout.
+                    .current_dir(SOURCES)
+                    .arg(format!("{module}.cpp"))
                     .args([Path::new("-o"), &bitcode]))?;
                 if self.has_legacy_device_link() {
                     let archive = libdir.join(inside_libdir(Item::LegacyDeviceArchive));
