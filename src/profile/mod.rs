@@ -28,6 +28,8 @@ use journal::{Entry, Journals};
 use summary::{Run, Summary};
 
 #[derive(clap::Args)]
+// Its group would have the same name as that of the flattened arguments.
+#[group(skip)]
 #[command(
     after_help = "The report goes to stderr, and the status is the program's. \
     Names and lines need a program built with -g or -gline-tables-only.\n\n\
