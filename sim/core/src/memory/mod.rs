@@ -213,3 +213,15 @@ impl Memory {
         Ok(())
     }
 }
+
+/// The name that `omptarget_sim_label` was given.
+///
+/// # Safety
+/// `name` points to `length` bytes that live for `'a`, unless that is 0.
+pub unsafe fn label_name<'a>(name: *const u8, length: usize) -> std::borrow::Cow<'a, str> {
+    if length == 0 {
+        return "".into();
+    }
+    // SAFETY: the caller's promise.
+    String::from_utf8_lossy(unsafe { std::slice::from_raw_parts(name, length) })
+}

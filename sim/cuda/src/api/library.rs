@@ -3,6 +3,7 @@
 use crate::driver::Driver;
 use crate::entry::{Out, exports, lock, watch_exit_and_fork};
 use crate::error::{self, Code, Result, require};
+use omptarget_sim_core::memory::label_name;
 use std::ffi::{CStr, c_char};
 
 impl Driver {
@@ -72,17 +73,10 @@ pub unsafe extern "C" fn omptarget_sim_label(
     name: *const u8,
     name_length: usize,
 ) {
-    let name = if name_length == 0 {
-        &[]
-    } else {
-        // SAFETY: the caller's promise covers it.
-        unsafe { std::slice::from_raw_parts(name, name_length) }
-    };
+    // SAFETY: the caller's promise.
+    let name = unsafe { label_name(name, name_length) };
     if let Some(mut driver) = lock()
-        && let Err(reason) =
-            driver
-                .memory
-                .label(what, address, size, &String::from_utf8_lossy(name))
+        && let Err(reason) = driver.memory.label(what, address, size, &name)
     {
         driver.warn(format_args!("omptarget_sim_label: {reason}"));
     }

@@ -2,6 +2,8 @@
 
 use std::ffi::{c_char, c_void};
 
+use omptarget_sim_core::memory::label_name;
+
 use super::{Answer, Out};
 use crate::entry::{exports, lock};
 use crate::runtime::TICKS_PER_SECOND;
@@ -67,17 +69,10 @@ pub unsafe extern "C" fn omptarget_sim_label(
     name: *const u8,
     name_length: usize,
 ) {
-    let name = if name_length == 0 {
-        &[]
-    } else {
-        // SAFETY: the caller's promise.
-        unsafe { std::slice::from_raw_parts(name, name_length) }
-    };
+    // SAFETY: the caller's promise.
+    let name = unsafe { label_name(name, name_length) };
     if let Some(mut runtime) = lock()
-        && let Err(reason) =
-            runtime
-                .memory
-                .label(what, address, size, &String::from_utf8_lossy(name))
+        && let Err(reason) = runtime.memory.label(what, address, size, &name)
     {
         runtime.warn(format_args!("omptarget_sim_label: {reason}"));
     }
