@@ -87,7 +87,7 @@ impl Construct {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn update_one_way(&mut self, direction: Direction) -> Result<()> {
         // SAFETY: the caller vouches for the items.
         unsafe {

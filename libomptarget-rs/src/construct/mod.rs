@@ -28,6 +28,8 @@ use crate::sync::{Backoff, Guard};
 
 /// A `memcpy` of this size keeps a table lock about as long as taking it again would.
 const BRIEF_COPY_BYTES: usize = 1024;
+/// A shorter `memcpy` is no quicker.
+const SHORTEST_COPY_BYTES: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ConstructKind {
@@ -124,15 +126,21 @@ impl Context for Planning<'_> {
 
     #[inline]
     fn copy_at_once(&self, direction: Direction, segments: &[Segment]) -> bool {
-        match segments {
-            [only] if only.bytes <= BRIEF_COPY_BYTES && self.policy.copies_directly => {
-                // SAFETY: segments come from items that `run_data`'s caller vouched for, and the
-                // planner still holds their entries' locks.
-                unsafe { queue::copy_directly(direction, only) };
-                true
+        let mut lengths = segments
+            .iter()
+            .map(|segment| segment.bytes.max(SHORTEST_COPY_BYTES));
+        let is_brief = self.policy.copies_directly
+            && lengths
+                .try_fold(BRIEF_COPY_BYTES, usize::checked_sub)
+                .is_some();
+        if is_brief {
+            for segment in segments {
+                // SAFETY: segments come from items that the construct's caller vouched for, and
+                // the planner still holds their entries' locks.
+                unsafe { queue::copy_directly(direction, segment) };
             }
-            _ => false,
         }
+        is_brief
     }
 
     fn retire(&self, address: DeviceAddress, bytes: usize) {
@@ -242,16 +250,20 @@ impl Construct {
         }
     }
 
+    #[cold]
+    fn label_new_mappings(&self) {
+        for new in self.lane.plan.created() {
+            self.label(Label::Live, new.device, new.bytes, || {
+                new.name.expression().unwrap_or_default()
+            });
+        }
+    }
+
     /// Announces what the entry step found and made, and queues its copies.
-    #[inline]
+    #[inline(always)]
     unsafe fn copy_in(&mut self) -> Result<()> {
-        let plan = &self.lane.plan;
         if self.lane.policy.red_zone > 0 {
-            for new in plan.created() {
-                self.label(Label::Live, new.device, new.bytes, || {
-                    new.name.expression().unwrap_or_default()
-                });
-            }
+            self.label_new_mappings();
         }
         if self.lane.policy.locks_host_memory {
             // SAFETY: the caller vouches for the items.
@@ -308,7 +320,7 @@ impl Construct {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(&mut self) -> Result<()> {
         self.complete_transfers()?;
         self.observe(Self::note_ended);

@@ -1,15 +1,19 @@
-//! Where a shard keeps its entries. They never move, so an id can be an address.
+//! Where a table keeps its entries. They never move, so an id can be an address.
+//!
+//! They lie in the order in which they were first needed, whatever their shards. A program that
+//! goes through its data with a fixed step then does the same to the entries, and the processor
+//! fetches them ahead.
 
-use std::alloc::{Layout, alloc, handle_alloc_error};
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::slice;
 
 use super::entry::Entry;
-use crate::sync::{Held, SHARDS, SpinLock};
+use super::pages::{self, HUGE_PAGE, prefetch};
+use crate::sync::{Held, SHARDS};
 
-const LARGEST_CHUNK: usize = 1024;
-const HUGE_PAGE: usize = 2 << 20;
+const FIRST_CHUNK_BYTES: usize = 16 << 20;
+const LATER_CHUNK_BYTES: usize = 128 << 20;
 
 /// An entry's address, with its home shard, whose lock guards it, in the low bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +30,10 @@ impl EntryId {
         self.0.addr().get() % SHARDS
     }
 
+    fn at_home(self, home: usize) -> Self {
+        Self(self.0.map_addr(|address| address | home))
+    }
+
     #[inline(always)]
     pub fn into_raw(self) -> *mut Entry {
         self.0.as_ptr()
@@ -38,17 +46,10 @@ impl EntryId {
         NonNull::new(raw).map(Self)
     }
 
-    /// Starts loading the two cache lines that the entry lies in.
+    /// Starts loading what a look-up reads of the entry.
     #[inline(always)]
     pub fn prefetch(self) {
-        #[cfg(target_arch = "x86_64")]
-        for offset in [0, 64] {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            // SAFETY: a prefetch reads nothing.
-            unsafe {
-                _mm_prefetch::<_MM_HINT_T0>(self.0.as_ptr().cast::<i8>().wrapping_add(offset))
-            };
-        }
+        prefetch(self.0.addr().get());
     }
 
     #[inline(always)]
@@ -78,83 +79,83 @@ impl EntryId {
 /// Its memory is never freed, as tables last as long as the process.
 #[derive(Default)]
 pub struct Arena {
-    /// The first id of each chunk, and how many of its places have been used.
+    /// The start of each chunk, and how many of its places have been handed out.
     chunks: Vec<(EntryId, usize)>,
     unused: &'static mut [MaybeUninit<Entry>],
-    vacant: Vec<EntryId>,
+    places: usize,
+}
+
+/// A place for an entry of one shard, which nothing else refers to but hints.
+pub struct Vacancy(EntryId);
+
+impl Vacancy {
+    /// The entry is neither indexed nor in use, and has no other vacancy.
+    #[inline(always)]
+    pub fn left_by(id: EntryId) -> Self {
+        Self(id)
+    }
+
+    /// Stores the entry that `make` makes from its own id.
+    ///
+    /// # Safety
+    /// As for [`EntryId::get`].
+    #[inline(always)]
+    pub unsafe fn fill<T>(
+        self,
+        shards: &mut Held<'_, T>,
+        make: impl FnOnce(EntryId) -> Entry,
+    ) -> EntryId {
+        // SAFETY: the exclusive borrow of the locks shows that no entry is borrowed.
+        unsafe { self.0.pointer(shards).write(make(self.0)) };
+        self.0
+    }
 }
 
 impl Arena {
-    /// Stores the entry that `make` makes from its own id.
-    #[inline(always)]
-    pub fn store(&mut self, home: usize, make: impl FnOnce(EntryId) -> Entry) -> EntryId {
-        let id = self.vacant.pop().unwrap_or_else(|| self.take_unused(home));
-        // SAFETY: the place is this arena's and vacant, and `&mut self` shows that its shard is
-        // locked and that no entry in it is borrowed.
-        unsafe { id.0.byte_sub(id.home()).write(make(id)) };
-        id
+    /// How many it has handed out.
+    pub fn places(&self) -> usize {
+        self.places
     }
 
-    #[cold]
-    fn take_unused(&mut self, home: usize) -> EntryId {
-        let is_new_chunk = self.unused.is_empty();
-        if is_new_chunk {
-            let length = self
-                .chunks
-                .last()
-                .map_or(8, |&(_, last)| LARGEST_CHUNK.min(2 * last));
-            self.unused = new_chunk(length);
+    /// The place belongs to that shard for ever. It is filled before the shard is unlocked.
+    pub fn new_place(&mut self, home: usize) -> Vacancy {
+        if self.unused.is_empty() {
+            self.add_chunk();
         }
         let place = self.unused.split_off_first_mut().expect("just refilled");
-        let id = EntryId(
-            NonNull::from(place)
-                .cast()
-                .map_addr(|address| address | home),
-        );
-        if is_new_chunk {
-            self.chunks.push((id, 0));
+        self.chunks.last_mut().expect("just added").1 += 1;
+        self.places += 1;
+        if self.places.is_multiple_of(HUGE_PAGE / size_of::<Entry>()) {
+            let end = self.unused.as_mut_ptr().cast::<u8>();
+            pages::make_huge(end.wrapping_sub(HUGE_PAGE), HUGE_PAGE);
         }
-        self.chunks.last_mut().expect("just pushed").1 += 1;
-        id
+        Vacancy(EntryId(NonNull::from(place).cast()).at_home(home))
     }
 
-    #[inline(always)]
-    pub fn vacate(&mut self, id: EntryId) {
-        self.vacant.push(id);
+    fn add_chunk(&mut self) {
+        let bytes = if self.chunks.is_empty() {
+            FIRST_CHUNK_BYTES
+        } else {
+            LATER_CHUNK_BYTES
+        };
+        let start = pages::zeroed(bytes).cast();
+        self.chunks.push((EntryId(start), 0));
+        // SAFETY: the memory is new, aligned for entries, and never freed.
+        self.unused =
+            unsafe { slice::from_raw_parts_mut(start.cast().as_ptr(), bytes / size_of::<Entry>()) };
     }
 
     /// Every place that has held an entry.
-    pub fn ids(&self) -> Vec<EntryId> {
-        let nth = |first: EntryId, index| {
-            EntryId(
-                first
-                    .0
-                    .map_addr(|address| address.saturating_add(index * size_of::<Entry>())),
-            )
-        };
-        self.chunks
-            .iter()
-            .flat_map(|&(first, used)| (0..used).map(move |index| nth(first, index)))
-            .collect()
+    ///
+    /// # Safety
+    /// Every shard is locked.
+    pub unsafe fn ids(&self, home_of: impl Fn(&Entry) -> usize) -> Vec<EntryId> {
+        let places = (self.chunks.iter())
+            // SAFETY: the chunk has that many places.
+            .flat_map(|&(first, used)| (0..used).map(move |index| unsafe { first.0.add(index) }));
+        // SAFETY: each was filled, and the locks keep it from changing.
+        let id_of =
+            |place: NonNull<Entry>| EntryId(place).at_home(home_of(unsafe { place.as_ref() }));
+        places.map(id_of).collect()
     }
-}
-
-/// Large tables get huge pages, since there a look-up costs little but its TLB and cache misses.
-fn new_chunk(length: usize) -> &'static mut [MaybeUninit<Entry>] {
-    // Only ever taken inside a shard's lock, so a `fork` cannot leave it held.
-    static PAGE: SpinLock<&mut [MaybeUninit<Entry>]> = SpinLock::new(&mut []);
-    if length < LARGEST_CHUNK {
-        return Box::leak(Box::new_uninit_slice(length));
-    }
-    let mut page = PAGE.lock();
-    if page.len() < length {
-        let layout = Layout::from_size_align(HUGE_PAGE, HUGE_PAGE).expect("a power of two");
-        // SAFETY: the memory is new, aligned for entries, and never freed.
-        *page = unsafe {
-            let start = NonNull::new(alloc(layout)).unwrap_or_else(|| handle_alloc_error(layout));
-            libc::madvise(start.as_ptr().cast(), HUGE_PAGE, libc::MADV_HUGEPAGE);
-            slice::from_raw_parts_mut(start.as_ptr().cast(), HUGE_PAGE / size_of::<Entry>())
-        };
-    }
-    page.split_off_mut(..length).expect("just refilled")
 }

@@ -37,6 +37,10 @@ impl Plan {
                     && !previous.has(MapFlags::IMPLICIT)
             });
             let resolved = match previous {
+                Some(previous) if self.items[previous].is_counted_range() => Resolved {
+                    leader: previous as u32,
+                    ..self.resolved[previous]
+                },
                 Some(previous) => self.resolved[previous],
                 None => match find_pointee(locked, pointee)? {
                     Some(id) => self.touch(locked, context, id)?,

@@ -63,7 +63,7 @@ impl Plan {
         })?;
 
         self.all_flags = all_flags;
-        let creates = !self.placement.ranges.is_empty();
+        let creates = !self.placement.is_empty();
         if creates {
             self.placement.merge();
             self.placement.assign(context)?;
@@ -92,6 +92,9 @@ impl Plan {
         let found = if item.has(MapFlags::LITERAL) {
             None
         } else if item.has(MapFlags::ATTACH | MapFlags::CAPTURE) {
+            if let Some(leader) = self.placement.leader_of_byte(item.begin) {
+                return Ok(Resolved::like(leader));
+            }
             locked.find_byte(item.begin)?
         } else if item.bytes == 0 {
             let found = if item.has(MapFlags::PRIVATE) {
@@ -103,6 +106,13 @@ impl Plan {
                 allow_absent(item, context.policy())?;
             }
             found
+        } else if !item.is_possible() {
+            return Err(Cause::ImpossibleSize(item.variable()).into());
+        } else if item.begin != 0
+            && !item.has(MapFlags::PRIVATE | MapFlags::LOOKUP | MapFlags::PRESENT)
+            && let Some(leader) = self.placement.join(item)
+        {
+            return Ok(Resolved::like(leader));
         } else {
             self.look_up_range(locked, context, index)?
         };
@@ -120,9 +130,6 @@ impl Plan {
         index: usize,
     ) -> Result<Option<EntryId>, Blocked> {
         let item = &self.items[index];
-        if !item.is_possible() {
-            return Err(Cause::ImpossibleSize(item.variable()).into());
-        }
         if !item.has(MapFlags::PRIVATE) {
             match locked.find(item.begin, item.end())? {
                 Found::Inside(id) => return Ok(Some(id)),
@@ -189,6 +196,14 @@ impl Plan {
         for range in private {
             self.resolved[range.item as usize] = resolved_to(range, Resolved::NO_ENTRY);
         }
+        if self.placement.ranges.len() < self.items.len() {
+            self.resolve_the_rest(locked);
+        }
+    }
+
+    /// The items that may lie in a new range without being the one that names it.
+    #[inline(never)]
+    fn resolve_the_rest(&mut self, locked: &Locked<'_>) {
         for index in 0..self.items.len() {
             let (item, old) = (&self.items[index], self.resolved[index]);
             if item.has(MapFlags::LITERAL | MapFlags::PRIVATE) {
@@ -201,7 +216,22 @@ impl Plan {
     }
 
     /// What `old`, the match from before this construct's ranges existed, becomes with them.
+    #[inline(always)]
     pub(super) fn prefer_new_range(
+        &self,
+        locked: &Locked<'_>,
+        begin: usize,
+        bytes: usize,
+        old: Resolved,
+    ) -> Resolved {
+        match self.resolved.get(old.leader as usize) {
+            Some(&leader) if leader.touch != Resolved::NO_ENTRY => leader,
+            _ => self.search_new_ranges(locked, begin, bytes, old),
+        }
+    }
+
+    #[inline(never)]
+    fn search_new_ranges(
         &self,
         locked: &Locked<'_>,
         begin: usize,
@@ -353,8 +383,7 @@ impl Plan {
 
 #[inline(always)]
 fn resolved_to(range: &NewRange, touch: u32) -> Resolved {
-    let offset = range.device.0.wrapping_sub(range.begin);
-    Resolved { touch, offset }
+    Resolved::to(touch, range.device.0.wrapping_sub(range.begin))
 }
 
 /// Which count of its entry an item changes.

@@ -15,10 +15,8 @@ use std::num::NonZeroU64;
 use omptarget_plugin_api::DeviceAddress;
 
 use super::arena::EntryId;
-use super::table::span;
 use crate::memory::Block;
 use crate::source::Name;
-use crate::sync::ShardSet;
 
 /// Stands for transfers that some thread has in flight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,33 +33,38 @@ pub enum Kind {
     Associated,
 }
 
-#[repr(align(32))]
+/// Its first cache line has all that a construct on present data needs, and no line is shared with
+/// another entry, which may be another thread's.
+#[repr(C, align(64))]
 #[derive(Clone, Copy, Debug)]
 pub struct Entry {
     pub begin: usize,
     pub end: usize,
-    /// Pointers between this and the range match the entry too (OpenMP 5.2, 5.8.6).
-    pub base: usize,
     pub device: DeviceAddress,
-    pub name: Name,
     pub pending: Option<Ticket>,
-    /// The storage that it owns, if any: a block for itself, or for all entries packed with it.
-    pub block: Block,
     /// The entry that owns the storage.
     pub owner: EntryId,
-    /// The entries, this one included, that still use the storage that it owns.
-    pub tenants: u32,
     pub dynamic_count: u32,
     pub hold_count: u32,
     /// Unfinished work that needs the storage, whatever becomes of the counts.
     pub pins: u32,
     /// Its place in the list of the plan that touched it last.
     pub touch: u32,
+    /// The entries, this one included, that still use the storage that it owns.
+    pub tenants: u32,
     /// False once it is unmapped.
     pub is_indexed: bool,
     pub kind: Kind,
     pub has_attachments: bool,
+
+    /// Pointers between this and the range match the entry too (OpenMP 5.2, 5.8.6).
+    pub base: usize,
+    pub name: Name,
+    /// The storage that it owns, if any: a block for itself, or for all entries packed with it.
+    pub block: Block,
 }
+
+const _: () = assert!(std::mem::offset_of!(Entry, base) == 64);
 
 /// What differs between new entries.
 #[derive(Clone, Copy)]
@@ -122,9 +125,9 @@ impl Entry {
             touch,
             storage,
         } = *new;
-        let (block, owner) = match storage {
-            Storage::Own(block) => (block, id),
-            Storage::PackedWith(owner) => (Block::NONE, owner),
+        let (block, owner, tenants) = match storage {
+            Storage::Own(block) => (block, id, 1),
+            Storage::PackedWith(owner) => (Block::NONE, owner, 0),
         };
         Self {
             begin,
@@ -135,7 +138,7 @@ impl Entry {
             pending,
             block,
             owner,
-            tenants: 0,
+            tenants,
             dynamic_count: 0,
             hold_count: 0,
             pins: 0,
@@ -144,12 +147,6 @@ impl Entry {
             kind,
             has_attachments: false,
         }
-    }
-
-    /// The shards that index it.
-    #[inline(always)]
-    pub fn shards(&self) -> ShardSet {
-        span(self.begin, self.end)
     }
 
     #[inline]
@@ -161,6 +158,12 @@ impl Entry {
     #[inline]
     pub fn is_shared(&self) -> bool {
         self.device.0 == self.begin
+    }
+
+    /// Added to a host address, it gives the device's.
+    #[inline]
+    pub fn offset(&self) -> usize {
+        self.device.0.wrapping_sub(self.begin)
     }
 
     /// Where `host` is, or would be, on the device.

@@ -39,7 +39,6 @@ impl Plan {
             plan.find_last_references(locked)?;
             Ok(())
         })?;
-        self.plan_copies_back(&mut locked, context);
         self.release_references(&mut locked, context);
         Ok(())
     }
@@ -79,7 +78,7 @@ impl Plan {
     #[inline(never)]
     fn leave_some(&mut self, locked: &mut Locked<'_>, context: &impl Context) {
         while self.find_last_references(locked).is_err() {}
-        self.plan_copies_back(locked, context);
+        self.shards = locked.held();
         self.release_references(locked, context);
     }
 
@@ -113,14 +112,14 @@ impl Plan {
             let is_last = counts_after(entry, touch.effects) == (0, 0) && is_live(entry);
             touch.effects.set(Effects::LAST, is_last);
             if is_last {
-                self.shards |= entry.shards();
-                locked.need(self.shards)?;
+                locked.prepare_to_unmap(touch.id)?;
             }
         }
         Ok(())
     }
 
-    fn plan_copies_back(&mut self, locked: &mut Locked<'_>, context: &impl Context) {
+    #[inline(always)]
+    fn plan_copies_back(&mut self, locked: &Locked<'_>) {
         for index in 0..self.items.len() {
             let (item, place) = (&self.items[index], self.resolved[index].touch);
             if !item.has(MapFlags::FROM) || !item.is_mapped() || place == Resolved::NO_ENTRY {
@@ -133,29 +132,34 @@ impl Plan {
                 continue;
             }
             self.copy(locked, index, Direction::FromDevice);
-            self.pin(locked, place);
             self.touched[place as usize].effects |= Effects::DRAINING;
-            if is_last {
-                locked.entry_mut(touch.id).pending = Some(context.ticket());
-                self.uses_ticket = true;
-            }
         }
     }
 
-    /// Lowers the counts, and lets go of every entry that no copy is waiting on.
+    /// Plans the copies back, lowers the counts, and lets go of every entry that no copy is
+    /// waiting on.
     #[inline(always)]
     fn release_references(&mut self, locked: &mut Locked<'_>, context: &impl Context) {
+        self.plan_copies_back(locked);
+        if context.copy_at_once(Direction::FromDevice, &self.segments) {
+            self.segments.clear();
+        }
         self.has_pins = false;
         // In reverse, new entries leave from the end of their index, and before their owner.
         for place in (0..self.touched.len()).rev() {
-            let touch = self.touched[place];
-            let entry = locked.entry_mut(touch.id);
-            (entry.dynamic_count, entry.hold_count) = counts_after(entry, touch.effects);
-            if touch.effects.contains(Effects::DRAINING) {
-                self.has_pins = true;
-            } else {
+            let Touch { id, effects } = self.touched[place];
+            let entry = locked.entry_mut(id);
+            (entry.dynamic_count, entry.hold_count) = counts_after(entry, effects);
+            if self.segments.is_empty() || !effects.contains(Effects::DRAINING) {
                 self.let_go(locked, context, place);
+                continue;
             }
+            if effects.contains(Effects::LAST) {
+                entry.pending = Some(context.ticket());
+                self.uses_ticket = true;
+            }
+            self.pin(locked, place as u32);
+            self.has_pins = true;
         }
     }
 

@@ -63,6 +63,12 @@ impl MapItem {
         !self.has(MapFlags::LITERAL | MapFlags::PRIVATE | MapFlags::ATTACH | MapFlags::CAPTURE)
     }
 
+    /// For a mapped item: whether it gets an entry if it has none.
+    #[inline]
+    pub(crate) fn is_counted_range(&self) -> bool {
+        self.bytes > 0 && !self.has(MapFlags::LOOKUP)
+    }
+
     /// Callers have checked [`is_possible`](Self::is_possible).
     #[inline]
     pub(crate) fn end(&self) -> usize {

@@ -10,6 +10,7 @@ mod entry;
 mod exit;
 mod hints;
 mod item;
+mod pages;
 mod permanent;
 mod placement;
 mod plan;

@@ -83,7 +83,7 @@ impl Plan {
                     hold_count: 0,
                     begin,
                     ..
-                } if begin == host => Ok(locked.need(locked.entry(id).shards())?),
+                } if begin == host => Ok(locked.prepare_to_unmap(id)?),
                 Entry {
                     kind: Kind::Associated,
                     hold_count: 1..,

@@ -41,6 +41,16 @@ pub struct NewRange {
     pub touch: u32,
 }
 
+impl NewRange {
+    /// Takes on what another mapped range or item in the same storage asks for.
+    #[inline(always)]
+    fn share_with(&mut self, base: usize, flags: MapFlags) {
+        self.base = self.base.min(base);
+        let pointer = self.flags & flags & MapFlags::POINTER;
+        self.flags = (self.flags | flags) & MapFlags::CLOSE | pointer;
+    }
+}
+
 pub struct NewBlock {
     pub request: Request,
     pub block: Option<Block>,
@@ -55,6 +65,10 @@ pub struct Placement {
     /// After [`merge`](Self::merge): the mapped ranges, disjoint and ascending, then private ones.
     pub ranges: Vec<NewRange>,
     pub mapped_ranges: usize,
+    /// The private ranges, until they are merged.
+    private: Vec<NewRange>,
+    /// The range that a later item was last found in: an array, while its mapper goes through it.
+    enclosing: usize,
     pub blocks: Vec<NewBlock>,
     /// The blocks of an attempt that had to be repeated, in order.
     pub reserve: VecDeque<(Request, Block)>,
@@ -64,13 +78,48 @@ impl Placement {
     #[inline]
     pub fn clear(&mut self) {
         self.ranges.clear();
+        self.private.clear();
         self.mapped_ranges = 0;
         self.blocks.clear();
     }
 
     #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.ranges.is_empty() && self.private.is_empty()
+    }
+
+    /// A recent range that holds these bytes, which are then known to be absent and locked.
+    #[inline(always)]
+    fn recent_holder(&mut self, begin: usize, end: usize) -> Option<&mut NewRange> {
+        let last = self.ranges.len().checked_sub(1)?;
+        let holds = |range: &NewRange| range.begin <= begin && end <= range.end;
+        if holds(&self.ranges[last]) {
+            self.enclosing = last;
+        }
+        (self.ranges.get_mut(self.enclosing)).filter(|range| holds(range))
+    }
+
+    /// The item whose recent range holds the byte at `address`.
+    #[inline(always)]
+    pub fn leader_of_byte(&mut self, address: usize) -> Option<u32> {
+        Some(self.recent_holder(address, address.checked_add(1)?)?.item)
+    }
+
+    /// Puts a mapped item into a recent range that holds it, and returns that range's item.
+    #[inline(always)]
+    pub fn join(&mut self, item: &MapItem) -> Option<u32> {
+        let range = self.recent_holder(item.begin, item.end())?;
+        range.share_with(item.base, item.flags);
+        Some(range.item)
+    }
+
+    #[inline]
     pub fn add(&mut self, index: usize, item: &MapItem) {
-        self.ranges.push(NewRange {
+        let ranges = match item.has(MapFlags::PRIVATE) {
+            true => &mut self.private,
+            false => &mut self.ranges,
+        };
+        ranges.push(NewRange {
             begin: item.begin,
             end: item.end(),
             base: item.base,
@@ -85,25 +134,22 @@ impl Placement {
 
     /// Items that overlap are aliases or members of one object, and have to share storage.
     pub fn merge(&mut self) {
-        let is_private = |range: &NewRange| range.flags.contains(MapFlags::PRIVATE);
-        let order = |range: &NewRange| {
-            (
-                usize::from(is_private(range)) << 63 | range.begin,
-                !range.end,
-            )
-        };
-        self.ranges.sort_unstable_by_key(order);
+        self.ranges.sort_unstable_by_key(|range| range.begin);
         self.ranges.dedup_by(|next, kept| {
-            let overlaps = next.begin < kept.end && !is_private(next);
+            let overlaps = next.begin < kept.end;
             if overlaps {
+                if next.begin == kept.begin && next.end > kept.end {
+                    kept.item = next.item;
+                }
                 kept.end = kept.end.max(next.end);
-                kept.base = kept.base.min(next.base);
-                let pointer = kept.flags & next.flags & MapFlags::POINTER;
-                kept.flags = (kept.flags | next.flags) & MapFlags::CLOSE | pointer;
+                kept.share_with(next.base, next.flags);
             }
             overlaps
         });
-        self.mapped_ranges = self.ranges.partition_point(|range| !is_private(range));
+        self.mapped_ranges = self.ranges.len();
+        if !self.private.is_empty() {
+            self.ranges.append(&mut self.private);
+        }
     }
 
     /// The place of the first mapped range that ends after `address`, which may be past the last.

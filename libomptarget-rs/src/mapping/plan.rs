@@ -133,6 +133,8 @@ pub(super) struct Touch {
 pub(super) struct Resolved {
     /// Its entry's place in `Plan::touched`, or [`Self::NO_ENTRY`].
     pub touch: u32,
+    /// An earlier item that it shares its entry with, where that entry is not made yet.
+    pub leader: u32,
     /// Added to a host address, it gives the device's. Zero for an item that is not mapped.
     pub offset: usize,
 }
@@ -141,8 +143,26 @@ impl Resolved {
     pub const NO_ENTRY: u32 = u32::MAX;
     pub const UNMAPPED: Self = Self {
         touch: Self::NO_ENTRY,
+        leader: u32::MAX,
         offset: 0,
     };
+
+    #[inline(always)]
+    pub fn to(touch: u32, offset: usize) -> Self {
+        Self {
+            touch,
+            offset,
+            ..Self::UNMAPPED
+        }
+    }
+
+    #[inline(always)]
+    pub fn like(leader: u32) -> Self {
+        Self {
+            leader,
+            ..Self::UNMAPPED
+        }
+    }
 }
 
 /// One construct's items and the work that they call for. It is reused, to keep its capacity.
@@ -228,7 +248,7 @@ impl Plan {
         id: EntryId,
     ) -> Result<Resolved, Blocked> {
         let entry = locked.entry_mut(id);
-        let offset = entry.device.0.wrapping_sub(entry.begin);
+        let offset = entry.offset();
         // `entry.touch` is stale unless our list confirms it, so it never has to be cleared.
         let mut touch = entry.touch;
         if self.touched.get(touch as usize).is_none_or(|t| t.id != id) {
@@ -247,7 +267,7 @@ impl Plan {
                 locked.need(ShardSet::of(owner.home()))?;
             }
         }
-        Ok(Resolved { touch, offset })
+        Ok(Resolved::to(touch, offset))
     }
 
     #[inline(always)]

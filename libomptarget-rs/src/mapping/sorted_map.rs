@@ -1,7 +1,8 @@
 //! An ordered map from addresses to small values.
 //!
 //! Two levels of sorted arrays. Unlike `BTreeMap` it finds both neighbours of a key in one search
-//! and keeps emptied nodes, so a program that repeats itself allocates nothing.
+//! and keeps emptied nodes, so a program that repeats itself allocates nothing. A construct adds
+//! its keys in ascending order and removes them in reverse, so the end needs no search.
 
 const SLOTS: usize = 32;
 /// One slot always stays unused, which spares searches a test for the end.
@@ -28,6 +29,17 @@ impl<V: Copy> Leaf<V> {
 
     fn entries(&self) -> &[(usize, V)] {
         &self.slots.0[..self.length]
+    }
+
+    /// For an empty leaf, an unused slot.
+    #[inline(always)]
+    fn last(&self) -> (usize, V) {
+        self.slots.0[self.length.wrapping_sub(1) % SLOTS]
+    }
+
+    #[inline(always)]
+    fn ends_before(&self, key: usize) -> bool {
+        self.last().0.wrapping_add(1) <= key
     }
 
     /// How many keys are at most `key`. The first round's loads are independent and each in a
@@ -109,6 +121,16 @@ impl<V: Copy> SortedMap<V> {
         self.bounds.partition_point(|&bound| bound <= key)
     }
 
+    /// The last entry whose key is at most `key`, and the one after it.
+    #[inline(always)]
+    pub fn neighbours(&self, key: usize) -> (Option<(usize, V)>, Option<(usize, V)>) {
+        if let Some(leaf) = self.leaves.last().filter(|leaf| leaf.ends_before(key)) {
+            return ((leaf.length > 0).then(|| leaf.last()), None);
+        }
+        let gap = self.search(key);
+        (self.before(gap), self.after(gap))
+    }
+
     #[inline(always)]
     pub fn before(&self, gap: Gap) -> Option<(usize, V)> {
         match gap.slot.checked_sub(1) {
@@ -121,7 +143,7 @@ impl<V: Copy> SortedMap<V> {
     }
 
     #[inline(always)]
-    pub fn after(&self, gap: Gap) -> Option<(usize, V)> {
+    fn after(&self, gap: Gap) -> Option<(usize, V)> {
         match self.leaves.get(gap.leaf)?.slots.0[gap.slot % SLOTS] {
             (UNUSED, _) => Some(self.leaves.get(gap.leaf + 1)?.slots.0[0]),
             entry => Some(entry),
@@ -147,6 +169,17 @@ impl<V: Copy> SortedMap<V> {
     /// Returns the value that it replaces.
     #[inline(always)]
     pub fn insert(&mut self, key: usize, value: V) -> Option<V> {
+        match self.leaves.last_mut() {
+            Some(leaf) if leaf.ends_before(key) && leaf.length < LEAF_CAPACITY => {
+                leaf.insert(leaf.length, (key, value));
+                None
+            }
+            _ => self.insert_anywhere(key, value),
+        }
+    }
+
+    #[inline(never)]
+    fn insert_anywhere(&mut self, key: usize, value: V) -> Option<V> {
         let gap = self.search(key);
         if let Some(leaf) = self.leaves.get_mut(gap.leaf) {
             let previous = &mut leaf.slots.0[gap.slot.wrapping_sub(1) % SLOTS];
@@ -186,6 +219,18 @@ impl<V: Copy> SortedMap<V> {
 
     #[inline(always)]
     pub fn remove(&mut self, key: usize) -> Option<V> {
+        let leaf = self.leaves.last_mut()?;
+        let (last, value) = leaf.last();
+        if last != key {
+            return self.remove_anywhere(key);
+        }
+        leaf.remove(leaf.length - 1, leaf.length);
+        self.drop_if_empty(self.bounds.len());
+        Some(value)
+    }
+
+    #[inline(never)]
+    fn remove_anywhere(&mut self, key: usize) -> Option<V> {
         let gap = self.search(key);
         let slot = gap.slot.checked_sub(1)?;
         let leaf = &mut self.leaves[gap.leaf];
@@ -234,12 +279,16 @@ mod tests {
         #![proptest_config(crate::tests::seeded(40))]
 
         #[test]
-        fn agrees_with_btree_map(steps in prop::collection::vec((0..20u8, 0..600usize), 0..1500)) {
+        fn agrees_with_btree_map(steps in prop::collection::vec((0..24u8, 0..600usize), 0..1500)) {
             let (mut map, mut model) = (SortedMap::default(), BTreeMap::new());
             for (value, (action, key)) in steps.into_iter().enumerate() {
                 match action {
                     0..13 => prop_assert_eq!(map.insert(key, value), model.insert(key, value)),
                     13..19 => prop_assert_eq!(map.remove(key), model.remove(&key)),
+                    19..23 => {
+                        let last = model.pop_last();
+                        prop_assert_eq!(map.remove(last.map_or(key, |last| last.0)), last.map(|last| last.1));
+                    }
                     _ => {
                         let end = key + value % 70 + 1;
                         map.remove_range(key, end);
@@ -249,8 +298,9 @@ mod tests {
                 let probe = key * 7 % 600;
                 let gap = map.search(probe);
                 let pair = |(&key, &value): (&usize, &usize)| (key, value);
-                prop_assert_eq!(map.before(gap), model.range(..=probe).next_back().map(pair));
-                prop_assert_eq!(map.after(gap), model.range(probe + 1..).next().map(pair));
+                let (before, after) = map.neighbours(probe);
+                prop_assert_eq!(before, model.range(..=probe).next_back().map(pair));
+                prop_assert_eq!(after, model.range(probe + 1..).next().map(pair));
                 let expected = model.range(probe + 1..).map(pair);
                 prop_assert!(map.following(gap).take(40).eq(expected.take(40)));
             }

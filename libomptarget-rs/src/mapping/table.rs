@@ -4,13 +4,16 @@
 //! different data take different locks. An entry lives in the shard of its first byte, and is
 //! indexed in every shard that its range meets.
 
+use std::ops::BitOr;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::arena::{Arena, EntryId};
-use super::entry::{Attachment, Entry, NewEntry};
+use crossbeam_utils::CachePadded;
+
+use super::arena::{Arena, EntryId, Vacancy};
+use super::entry::{Attachment, Entry, NewEntry, Storage};
 use super::hints::Hints;
 use super::sorted_map::SortedMap;
-use crate::sync::{Held, Restart, SHARDS, ShardSet, Sharded};
+use crate::sync::{Held, Restart, SHARDS, ShardSet, Sharded, SpinLock};
 
 const CHUNK_BITS: u32 = 20;
 
@@ -21,26 +24,27 @@ fn shard_of(address: usize) -> usize {
     (chunk ^ chunk >> 5 ^ chunk >> 10) % SHARDS
 }
 
-/// The shards that the non-empty range meets.
+/// The shards that the non-empty range meets, beside that of its first byte.
 #[inline(always)]
-pub fn span(begin: usize, end: usize) -> ShardSet {
+fn further_shards(begin: usize, end: usize) -> ShardSet {
     // That many chunks include an aligned run that goes through every shard.
     #[inline(never)]
     fn of_chunks(first: usize, last: usize) -> ShardSet {
-        let shards =
-            (first..=last.min(first + 2 * SHARDS)).map(|chunk| shard_of(chunk << CHUNK_BITS));
-        shards.fold(ShardSet::NONE, |set, shard| set | ShardSet::of(shard))
+        let of_chunk = |chunk| ShardSet::of(shard_of(chunk << CHUNK_BITS));
+        let chunks = first + 1..last.min(first + 2 * SHARDS) + 1;
+        let all = chunks.map(of_chunk).fold(ShardSet::NONE, ShardSet::bitor);
+        ShardSet(all.0 & !of_chunk(first).0)
     }
-    match (begin >> CHUNK_BITS, (end - 1) >> CHUNK_BITS) {
-        (first, last) if first == last => ShardSet::of(shard_of(begin)),
-        (first, last) => of_chunks(first, last),
+    if (begin ^ (end - 1)) >> CHUNK_BITS == 0 {
+        return ShardSet::NONE;
     }
+    of_chunks(begin >> CHUNK_BITS, (end - 1) >> CHUNK_BITS)
 }
 
 #[derive(Default)]
 struct Shard {
     index: SortedMap<EntryId>,
-    entries: Arena,
+    vacancies: Vec<Vacancy>,
     /// Those inside this shard's own entries, by the host address of the pointer.
     attachments: SortedMap<Attachment>,
 }
@@ -51,6 +55,8 @@ pub struct Table {
     hints: Hints,
     /// The shards that have ever held an entry whose base lies outside its range.
     extended: AtomicU32,
+    /// Only ever taken inside a shard's lock, so a `fork` cannot leave it held.
+    arena: CachePadded<SpinLock<Arena>>,
 }
 
 #[derive(Clone, Copy)]
@@ -63,8 +69,7 @@ pub enum Found {
 /// The table, with some of its shards locked.
 pub struct Locked<'a> {
     shards: Held<'a, Shard>,
-    hints: &'a Hints,
-    extended: &'a AtomicU32,
+    table: &'a Table,
 }
 
 impl Table {
@@ -72,17 +77,21 @@ impl Table {
     pub(super) fn lock(&self, shards: ShardSet) -> Locked<'_> {
         Locked {
             shards: self.shards.lock(shards),
-            hints: &self.hints,
-            extended: &self.extended,
+            table: self,
         }
     }
 
     /// Says that `address` is about to be looked up.
     #[inline(always)]
     pub fn prefetch(&self, address: usize) {
-        if let Some(id) = self.hints.get(address) {
-            id.prefetch();
-        }
+        self.hints.prefetch(address);
+    }
+
+    #[cold]
+    fn new_place(&self, home: usize) -> Vacancy {
+        let mut arena = self.arena.lock();
+        self.hints.make_room_for(arena.places() + 1);
+        arena.new_place(home)
     }
 
     /// Keeps every other thread out until the result is dropped.
@@ -119,7 +128,7 @@ impl Locked<'_> {
     pub fn find(&mut self, begin: usize, end: usize) -> Result<Found, Restart> {
         let shard = shard_of(begin);
         self.need(ShardSet::of(shard))?;
-        if let Some(id) = self.hints.get(begin).filter(|id| id.home() == shard) {
+        if let Some(id) = self.table.hints.get(begin).filter(|id| id.home() == shard) {
             let entry = self.entry(id);
             if entry.begin <= begin && end <= entry.end && entry.is_indexed {
                 return Ok(Found::Inside(id));
@@ -130,13 +139,12 @@ impl Locked<'_> {
 
     #[inline(never)]
     fn search(&mut self, shard: usize, begin: usize, end: usize) -> Result<Found, Restart> {
-        let index = &self.shards[shard].index;
-        let gap = index.search(begin);
-        if let Some((_, id)) = index.before(gap) {
+        let (before, after) = self.shards[shard].index.neighbours(begin);
+        if let Some((_, id)) = before {
             self.need(ShardSet::of(id.home()))?;
             match self.entry(id).end {
                 mapped_end if end <= mapped_end => {
-                    self.hints.set(begin, id);
+                    self.table.hints.set(begin, id, self.entry(id).offset());
                     return Ok(Found::Inside(id));
                 }
                 mapped_end if begin < mapped_end => return Ok(Found::Overlapping(id)),
@@ -146,7 +154,7 @@ impl Locked<'_> {
         if begin >> CHUNK_BITS != (end - 1) >> CHUNK_BITS {
             return self.find_first_after(begin, end);
         }
-        Ok(match self.shards[shard].index.after(gap) {
+        Ok(match after {
             Some((next, id)) if next < end => Found::Overlapping(id),
             _ => Found::Nothing,
         })
@@ -154,10 +162,10 @@ impl Locked<'_> {
 
     #[inline(never)]
     fn find_first_after(&mut self, begin: usize, end: usize) -> Result<Found, Restart> {
-        let shards = span(begin, end);
+        let shards = ShardSet::of(shard_of(begin)) | further_shards(begin, end);
         self.need(shards)?;
         let first = (shards.iter().map(|shard| &self.shards[shard].index))
-            .filter_map(|index| index.after(index.search(begin)))
+            .filter_map(|index| index.neighbours(begin).1)
             .filter(|&(next, _)| next < end)
             .min_by_key(|&(next, _)| next);
         Ok(first.map_or(Found::Nothing, |(_, id)| Found::Overlapping(id)))
@@ -177,14 +185,13 @@ impl Locked<'_> {
     /// The nearest entry that does not hold `address`, but has it between its base and its range.
     #[inline(never)]
     pub fn find_by_base(&mut self, address: usize) -> Result<Option<EntryId>, Restart> {
-        let shards = ShardSet(self.extended.load(Ordering::Relaxed));
+        let shards = ShardSet(self.table.extended.load(Ordering::Relaxed));
         self.need(shards)?;
         let address = address.min(usize::MAX - 1);
         let mut nearest: Option<(usize, EntryId)> = None;
         for shard in shards.iter() {
-            let index = &self.shards[shard].index;
-            let gap = index.search(address);
-            for (begin, id) in [index.before(gap), index.after(gap)].into_iter().flatten() {
+            let (before, after) = self.shards[shard].index.neighbours(address);
+            for (begin, id) in [before, after].into_iter().flatten() {
                 if id.home() != shard {
                     continue;
                 }
@@ -205,12 +212,19 @@ impl Locked<'_> {
         if !(new.begin..new.end).contains(&new.base) {
             self.note_extended(home);
         }
-        let id = self.shards[home]
-            .entries
-            .store(home, |id| Entry::new(new, id));
-        self.entry_mut(self.entry(id).owner).tenants += 1;
-        self.hints.set(new.begin, id);
-        for shard in span(new.begin, new.end).iter() {
+        let table = self.table;
+        let vacancy = self.shards[home].vacancies.pop();
+        let vacancy = vacancy.unwrap_or_else(|| table.new_place(home));
+        // SAFETY: the place is this table's.
+        let id = unsafe { vacancy.fill(&mut self.shards, |id| Entry::new(new, id)) };
+        self.shards[home].index.insert(new.begin, id);
+        if let Storage::PackedWith(owner) = new.storage {
+            self.entry_mut(owner).tenants += 1;
+        }
+        table
+            .hints
+            .set(new.begin, id, new.device.0.wrapping_sub(new.begin));
+        for shard in further_shards(new.begin, new.end).iter() {
             self.shards[shard].index.insert(new.begin, id);
         }
         id
@@ -219,9 +233,16 @@ impl Locked<'_> {
     #[inline(always)]
     fn note_extended(&self, home: usize) {
         // Tested first, so that the steady state leaves the cache line shared.
-        if self.extended.load(Ordering::Relaxed) >> home & 1 == 0 {
-            self.extended.fetch_or(1 << home, Ordering::Relaxed);
+        if self.table.extended.load(Ordering::Relaxed) >> home & 1 == 0 {
+            self.table.extended.fetch_or(1 << home, Ordering::Relaxed);
         }
+    }
+
+    /// Locks what [`unmap`](Self::unmap) needs.
+    #[inline(always)]
+    pub fn prepare_to_unmap(&mut self, id: EntryId) -> Result<(), Restart> {
+        let entry = self.entry(id);
+        self.need(further_shards(entry.begin, entry.end))
     }
 
     /// Makes the entry's range absent. Its slot stays taken until [`vacate`](Self::vacate).
@@ -233,14 +254,15 @@ impl Locked<'_> {
         if entry.has_attachments {
             self.attachments_mut(id).remove_range(begin, end);
         }
-        for shard in span(begin, end).iter() {
+        self.shards[id.home()].index.remove(begin);
+        for shard in further_shards(begin, end).iter() {
             self.shards[shard].index.remove(begin);
         }
     }
 
     #[inline(always)]
     pub fn vacate(&mut self, id: EntryId) {
-        self.shards[id.home()].entries.vacate(id);
+        self.shards[id.home()].vacancies.push(Vacancy::left_by(id));
     }
 
     /// The map that holds the entry's attachments, among others.
@@ -262,12 +284,13 @@ impl Locked<'_> {
 
     /// Every entry that is mapped or pinned. All shards are locked.
     pub fn for_each_in_use(&mut self, mut visit: impl FnMut(&mut Entry)) {
-        for shard in 0..SHARDS {
-            for id in self.shards[shard].entries.ids() {
-                let entry = self.entry_mut(id);
-                if entry.is_indexed || entry.pins > 0 {
-                    visit(entry);
-                }
+        assert_eq!(self.held(), ShardSet::ALL);
+        // SAFETY: just checked.
+        let ids = unsafe { self.table.arena.lock().ids(|entry| shard_of(entry.begin)) };
+        for id in ids {
+            let entry = self.entry_mut(id);
+            if entry.is_indexed || entry.pins > 0 {
+                visit(entry);
             }
         }
     }
@@ -285,17 +308,49 @@ pub fn lies_towards_base(address: usize, begin: usize, base: usize) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use omptarget_plugin_api::DeviceAddress;
+
     use super::*;
+    use crate::mapping::entry::Kind;
+    use crate::source::Name;
 
     #[test]
-    fn a_span_holds_the_shard_of_each_of_its_chunks() {
+    fn a_range_meets_the_shard_of_each_of_its_chunks() {
         for first in (0..5000).step_by(37) {
             for chunks in [1, 2, 31, 33, 64, 65, 66, 300] {
                 let (begin, end) = (first << CHUNK_BITS, (first + chunks) << CHUNK_BITS);
                 let each = (begin..end).step_by(1 << CHUNK_BITS).map(shard_of);
                 let expected = each.fold(ShardSet::NONE, |set, s| set | ShardSet::of(s));
-                assert_eq!(span(begin, end), expected);
+                let (home, further) = (ShardSet::of(shard_of(begin)), further_shards(begin, end));
+                assert_eq!((home | further, home.0 & further.0), (expected, 0));
             }
         }
+    }
+
+    /// Enough for the hints to grow twice, and for a second chunk of entries.
+    #[test]
+    fn a_growing_table_keeps_its_entries_and_their_hints() {
+        let begins = || (0..140_000).map(|index| (1 << 32) + 128 * index);
+        let table = Table::default();
+        let mut locked = table.lock(ShardSet::ALL);
+        let add = |begin| {
+            let device = DeviceAddress(2 * begin);
+            locked.insert(&NewEntry::permanent(
+                Kind::Global,
+                begin,
+                64,
+                device,
+                Name::default(),
+            ))
+        };
+        let ids: Vec<_> = begins().map(add).collect();
+        for (begin, id) in begins().zip(ids) {
+            assert_eq!(table.hints.get(begin + 8), Some(id));
+            assert_eq!(locked.find_byte(begin + 63).unwrap(), Some(id));
+            assert_eq!(locked.find_byte(begin + 64).unwrap(), None);
+        }
+        let mut expected = begins();
+        locked.for_each_in_use(|entry| assert_eq!(Some(entry.begin), expected.next()));
+        assert_eq!(expected.next(), None);
     }
 }

@@ -96,7 +96,7 @@ impl Plan {
     /// item `hull`. `None` if it has to go piece by piece, because it is not in one mapping or
     /// may hold attached pointers.
     pub fn whole_section_offset(&self, table: &Table, hull: usize) -> Option<usize> {
-        let Resolved { touch, offset } = self.resolved[hull];
+        let Resolved { touch, offset, .. } = self.resolved[hull];
         let id = self.touched.get(touch as usize)?.id;
         (!table.lock(self.shards).entry(id).has_attachments).then_some(offset)
     }
