@@ -54,12 +54,11 @@ gpu-bundle:
 	@$(XTASK) stage
 	@$(CARGO) run --quiet --package omptarget-testkit --example gpu-bundle -- pack "$$BUILD/gpu-bundle"
 
-# Doc tests go first: later tests run cargo themselves, which replaces the plugins' unhashed rlibs.
 test:
 	@$(SET_UP) test
 	@$(MAKE) --no-print-directory lint all
-	$(CARGO) test --workspace --doc
 	$(CARGO) test --workspace --tests --no-fail-fast
+	$(CARGO) test --workspace --doc
 	$(CARGO) test --package omptarget-conformance --features link-hsa
 	$(CARGO) test --workspace --test install -- --ignored
 

@@ -26,9 +26,9 @@ fn wanted_crates() -> Result<Vec<PathBuf>> {
     for plugin in setting("PLUGINS").unwrap_or_default().split([' ', ',']) {
         match plugin {
             "" => {}
-            "host" => crates.push("plugins/host"),
-            "cuda" => crates.extend(["plugins/cuda", "sim/cuda"]),
-            "amdgpu" => crates.extend(["plugins/amdgpu", "sim/hsa"]),
+            "host" => crates.push("plugins/host/shared"),
+            "cuda" => crates.extend(["plugins/cuda/shared", "sim/cuda"]),
+            "amdgpu" => crates.extend(["plugins/amdgpu/shared", "sim/hsa"]),
             other => bail!("PLUGINS names `{other}`; the plugins are host, cuda and amdgpu"),
         }
     }
@@ -83,7 +83,7 @@ pub fn build() -> Result<Products> {
     ];
     args.extend(directories.keys().flat_map(|id| ["--package", id]));
     if crate::switch("LINK_HSA")? {
-        args.push("--features=omptarget-plugin-amdgpu/link-hsa");
+        args.push("--features=omptarget-shared-amdgpu/link-hsa");
     }
 
     let mut products = Products::default();

@@ -37,11 +37,11 @@ fn add_libraries(tree: &mut Tree, products: &Products) -> Result<()> {
             tree.add_in(Item::SimulatorDir, &soname, content);
             tree.add_in(Item::SimulatorDir, name, Content::Link(soname.into()));
         };
-        match dir.to_string_lossy().split_once('/') {
-            None => tree.add(Item::Library, content),
-            Some(("plugins", name)) => tree.add(Item::Plugin(name), content),
-            Some(("sim", "cuda")) => add_driver("libcuda.so", content),
-            Some(("sim", "hsa")) => add_driver("libhsa-runtime64.so", content),
+        match dir.to_string_lossy().split('/').collect::<Vec<_>>()[..] {
+            ["ffi"] => tree.add(Item::Library, content),
+            ["plugins", name, "shared"] => tree.add(Item::Plugin(name), content),
+            ["sim", "cuda"] => add_driver("libcuda.so", content),
+            ["sim", "hsa"] => add_driver("libhsa-runtime64.so", content),
             _ => bail!("{} has no place in the tree", library.display()),
         }
     }

@@ -12,7 +12,7 @@ use crate::{
     Rectangle, Slice, Transfer,
 };
 
-/// Makes this crate's shared library a plugin: `export_plugin!(omptarget_plugin_cuda, Cuda)`.
+/// Makes this crate a plugin: `export_plugin!(omptarget_plugin_cuda, Cuda)`.
 ///
 /// The symbol is `omptarget_plugin_<family>`, so that several plugins can be linked together.
 #[macro_export]
