@@ -52,7 +52,7 @@ pub fn set_info_mask(mask: u32) {
     static SUBSCRIBED: Once = Once::new();
     MASK.store(mask, Ordering::Relaxed);
     if mask != 0 {
-        SUBSCRIBED.call_once(|| events::subscribe(&Log, Needs::empty()));
+        SUBSCRIBED.call_once(|| events::subscribe(&Log, Needs::QUEUING));
     }
 }
 

@@ -94,8 +94,8 @@ pub struct Record {
 impl Record {
     pub const BYTES: usize = 64;
 
-    #[inline]
-    pub fn encode(&self) -> [u8; Self::BYTES] {
+    #[inline(always)]
+    fn words(&self) -> [u64; Self::BYTES / 8] {
         let pair = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
         let tags = [
             self.kind as u8,
@@ -104,7 +104,7 @@ impl Record {
             self.is_on_stream.into(),
         ];
         // The kind is last, so that a record cut short by a crash stays unwritten.
-        let words = [
+        [
             self.start,
             self.duration,
             self.host,
@@ -113,9 +113,13 @@ impl Record {
             self.digest,
             pair(self.site, self.name),
             pair(self.track, u32::from_le_bytes(tags)),
-        ];
+        ]
+    }
+
+    #[inline(always)]
+    pub fn encode(&self) -> [u8; Self::BYTES] {
         let mut bytes = [0; Self::BYTES];
-        for (index, word) in words.iter().enumerate() {
+        for (index, word) in self.words().iter().enumerate() {
             bytes.as_chunks_mut().0[index] = word.to_le_bytes();
         }
         bytes

@@ -80,9 +80,9 @@ unsafe extern "C" fn initialize(lookup: Lookup, _host_device: c_int, _: Data) ->
     subscribe(
         tool,
         if brackets_copies {
-            Needs::SEPARATE_COPIES
+            Needs::QUEUING | Needs::SEPARATE_COPIES
         } else {
-            Needs::empty()
+            Needs::QUEUING
         },
     );
     runtime().invalidate_caches();

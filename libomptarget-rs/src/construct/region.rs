@@ -198,6 +198,7 @@ impl Construct {
             arguments.push(environment);
         }
         arguments.extend(plan.arguments());
+        let arguments = arguments.as_mut_slice();
         if request.environment == EnvironmentArgument::Last
             && let Some(last) = arguments.last_mut()
         {
@@ -209,7 +210,7 @@ impl Construct {
             block: geometry.block,
             dynamic_shared_bytes: geometry.dynamic_shared_bytes,
             convention: request.convention,
-            arguments: arguments.as_slice().into(),
+            arguments: (&*arguments).into(),
         };
         // SAFETY: the caller vouches that the items are this kernel's.
         unsafe { queue.launch(&kernel.handle, &launch) }

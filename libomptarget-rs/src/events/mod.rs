@@ -4,8 +4,10 @@
 //! routine yields the events of its work alone. Listeners are called on the thread that does the
 //! work, which holds no lock but its lane's, and which for `nowait` work may change on the way.
 
+mod clock;
 mod steps;
 mod stopwatch;
+mod transfers;
 
 use std::cell::Cell;
 use std::sync::OnceLock;
@@ -13,8 +15,9 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use omptarget_plugin_api::{DeviceAddress, Direction};
 
+pub use clock::now;
 pub(crate) use steps::Trail;
-pub use stopwatch::{Interval, now};
+pub use stopwatch::Interval;
 
 use crate::construct::ConstructKind;
 use crate::device::Device;
@@ -41,6 +44,7 @@ pub enum Event<'a> {
     Disassociated(usize),
     /// The program has asked where this host address is mapped, and may tell a library.
     Revealed(usize),
+    /// This and the next only with [`Needs::QUEUING`].
     Queuing(&'a Operation),
     Queued(&'a Operation),
     /// Only with [`Needs::TIMES`].
@@ -175,6 +179,17 @@ impl<'a> Origin<'a> {
             })
     }
 
+    /// After an entry step is resolved: all that will be heard of as created.
+    pub fn created(self) -> impl Iterator<Item = Mapping> {
+        self.lane.plan.created()
+    }
+
+    /// Whether this is the first of the mappings that are being heard of as removed.
+    pub fn is_first_removed(self, mapping: &Mapping) -> bool {
+        let first = self.lane.plan.removed.first();
+        first.is_none_or(|first| first.device == mapping.device)
+    }
+
     /// The id of a `target` construct's region, and its kernel's name.
     pub fn kernel(self) -> (usize, &'a str) {
         let kernel = self.lane.kernels.latest();
@@ -202,6 +217,7 @@ bitflags::bitflags! {
         /// Each copy travels alone, in the order of the clauses, and one to the host has arrived
         /// when `Queued` is heard.
         const SEPARATE_COPIES = 1 << 3;
+        const QUEUING = 1 << 4;
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::{mem, ptr, slice};
+use std::{mem, slice};
 
 use omptarget_plugin_api::Direction;
 use twox_hash::XxHash3_64;
@@ -13,13 +13,9 @@ use super::{
     is_observed, listeners, now,
 };
 use crate::construct::{Construct, ConstructKind};
-use crate::error::Result;
 use crate::geometry::{Geometry, LaunchRequest};
 use crate::lane::Lane;
-use crate::mapping::{MapFlags, MapItem, Mapping, Segment, Source};
-
-/// Copies of this size on average gain nothing from being packed, so each gets its own time.
-const SMALLEST_TIMED_ALONE: usize = 64 << 10;
+use crate::mapping::{MapFlags, MapItem, Mapping};
 
 /// A lane's state for its listeners.
 #[derive(Default)]
@@ -39,7 +35,8 @@ impl Trail {
         self.batch_ends.last().copied().unwrap_or(0)
     }
 
-    fn add(&mut self, work: Work) {
+    #[inline(always)]
+    pub(super) fn add(&mut self, work: Work) {
         let id = Cell::new(0);
         self.operations.push(Operation { work, id });
     }
@@ -55,7 +52,7 @@ impl Construct {
         }
     }
 
-    fn emit(&self, event: &Event<'_>) {
+    pub(super) fn emit(&self, event: &Event<'_>) {
         let origin = Origin {
             device: self.device,
             stream: self.slot.index,
@@ -101,7 +98,7 @@ impl Construct {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn note_launch(&mut self, request: &LaunchRequest, geometry: &Geometry) {
         self.lane.trail.add(Work::Launch {
             requested_teams: request.teams[0],
@@ -133,10 +130,18 @@ impl Construct {
         self.emit(&Event::Finished(&operation, Interval { start, end }));
     }
 
-    fn open_batch(&mut self) {
+    #[inline(never)]
+    fn announce_batch(&self, event: fn(&Operation) -> Event<'_>) {
         let trail = &self.lane.trail;
         for operation in &trail.operations[trail.batch_start()..] {
-            self.emit(&Event::Queuing(operation));
+            self.emit(&event(operation));
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn open_batch(&mut self) {
+        if is_needed(Needs::QUEUING) {
+            self.announce_batch(|operation| Event::Queuing(operation));
         }
         self.lane.trail.is_timing = is_needed(Needs::TIMES);
         if self.lane.trail.is_timing {
@@ -144,6 +149,7 @@ impl Construct {
         }
     }
 
+    #[inline(always)]
     fn mark(&mut self) {
         let Lane { trail, queue, .. } = &mut *self.lane;
         trail.stopwatch.mark(self.open.handle, queue);
@@ -152,23 +158,30 @@ impl Construct {
     /// Follows [`note_launch`](Self::note_launch) and [`note_copy`](Self::note_copy).
     #[inline(never)]
     pub(crate) fn note_queued(&mut self) {
+        let is_timed = self.stop_timing();
+        self.close_batch(is_timed);
+    }
+
+    /// Says whether the open batch was timed.
+    #[inline(always)]
+    pub(super) fn stop_timing(&mut self) -> bool {
         let is_timed = mem::take(&mut self.lane.trail.is_timing);
         if is_timed {
             self.mark();
         }
-        self.close_batch(is_timed);
+        is_timed
     }
 
-    fn close_batch(&mut self, is_timed: bool) {
-        let start = self.lane.trail.batch_start();
-        for operation in &self.lane.trail.operations[start..] {
-            self.emit(&Event::Queued(operation));
+    #[inline(always)]
+    pub(super) fn close_batch(&mut self, is_timed: bool) {
+        if is_needed(Needs::QUEUING) {
+            self.announce_batch(|operation| Event::Queued(operation));
         }
         let Lane { trail, queue, .. } = &mut *self.lane;
         if is_timed {
             trail.batch_ends.push(trail.operations.len());
         } else {
-            trail.operations.truncate(start);
+            trail.operations.truncate(trail.batch_start());
         }
         if queue.is_synchronous() {
             self.note_idle();
@@ -176,12 +189,16 @@ impl Construct {
     }
 
     /// All that was queued has finished. The copies of a batch share its time by their sizes.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn note_idle(&mut self) {
-        let trail = &mut self.lane.trail;
-        if trail.operations.is_empty() {
-            return;
+        if !self.lane.trail.operations.is_empty() {
+            self.finish_operations();
         }
+    }
+
+    #[inline(never)]
+    fn finish_operations(&mut self) {
+        let trail = &mut self.lane.trail;
         trail.stopwatch.read();
         for operation in &mut trail.operations {
             if let Work::Copy(copy) = &mut operation.work {
@@ -230,13 +247,17 @@ impl Construct {
     }
 
     /// The transfers have finished, and the construct has let go of its mappings.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn note_completed(&mut self) {
         self.note_idle();
-        let plan = &mut self.lane.plan;
-        if plan.removed.is_empty() {
-            return;
+        if !self.lane.plan.removed.is_empty() {
+            self.announce_removed();
         }
+    }
+
+    #[inline(never)]
+    fn announce_removed(&mut self) {
+        let plan = &mut self.lane.plan;
         if is_needed(Needs::SEPARATE_COPIES) {
             plan.removed = in_clause_order(&plan.removed, &plan.items);
             plan.removed.reverse();
@@ -246,133 +267,11 @@ impl Construct {
         }
         self.lane.plan.removed.clear();
     }
-
-    /// Announces what the entry step found and made, and queues its copies.
-    ///
-    /// # Safety
-    /// The items are valid host memory until the construct has ended.
-    #[cold]
-    pub(crate) unsafe fn copy_in_observed(&mut self) -> Result<()> {
-        self.emit(&Event::Resolved);
-        let plan = &self.lane.plan;
-        if !is_needed(Needs::SEPARATE_COPIES) {
-            plan.created()
-                .for_each(|new| self.emit(&Event::Created(new)));
-            // SAFETY: the caller's promise.
-            return unsafe { self.transfer_observed(Direction::ToDevice) };
-        }
-        // Tools are used to each allocation coming just before its first copy.
-        let created = in_clause_order(&plan.created().collect::<Vec<_>>(), &plan.items);
-        let places: BTreeMap<_, _> = created.iter().map(|new| new.device).zip(1..).collect();
-        let mut announced = 0;
-        let mut announce = |construct: &Self, count: usize| {
-            for new in created.get(announced..count).unwrap_or_default() {
-                construct.emit(&Event::Created(*new));
-            }
-            announced = announced.max(count);
-        };
-        for index in 0..plan.segments.len() {
-            let segment = self.lane.plan.segments[index];
-            let holder = places.range(..=segment.device).next_back();
-            match (segment.source, holder) {
-                (Source::Pointer(_), _) => announce(self, created.len()),
-                (_, Some((start, &count)))
-                    if segment.device.0 - start.0 < created[count - 1].bytes =>
-                {
-                    announce(self, count)
-                }
-                _ => {}
-            }
-            // SAFETY: the caller's promise.
-            unsafe { self.transfer_alone(Direction::ToDevice, segment) }?;
-        }
-        announce(self, created.len());
-        Ok(())
-    }
-
-    /// Queues the latest step's segments.
-    ///
-    /// # Safety
-    /// The items are valid host memory until the construct has ended.
-    #[cold]
-    pub(crate) unsafe fn transfer_observed(&mut self, direction: Direction) -> Result<()> {
-        let Lane { plan, trail, .. } = &mut *self.lane;
-        if plan.segments.is_empty() {
-            return Ok(());
-        }
-        let bytes: usize = plan.segments.iter().map(|segment| segment.bytes).sum();
-        let are_large = bytes / plan.segments.len() >= SMALLEST_TIMED_ALONE;
-        if is_needed(Needs::SEPARATE_COPIES) || are_large && is_needed(Needs::TIMES) {
-            let mut segments = plan.segments.clone();
-            if direction == Direction::FromDevice && trail.construct != Some(ConstructKind::Update)
-            {
-                segments.reverse();
-            }
-            // SAFETY: the caller's promise.
-            return (segments.into_iter())
-                .try_for_each(|segment| unsafe { self.transfer_alone(direction, segment) });
-        }
-        for segment in &plan.segments {
-            let mut copy = movement_of(direction, segment);
-            // SAFETY: the caller's promise.
-            unsafe { take_digest(&mut copy, Direction::ToDevice) };
-            trail.add(Work::Copy(copy));
-        }
-        self.open_batch();
-        let Lane { plan, queue, .. } = &mut *self.lane;
-        // SAFETY: the caller's promise, and the table's tickets and pins keep the device side.
-        unsafe { queue.transfer(direction, &mut plan.segments) }?;
-        self.note_queued();
-        Ok(())
-    }
-
-    unsafe fn transfer_alone(&mut self, direction: Direction, segment: Segment) -> Result<()> {
-        // SAFETY: the caller vouches for the segment.
-        unsafe {
-            self.note_copy(movement_of(direction, &segment));
-            self.lane.queue.transfer(direction, &mut [segment])?;
-        }
-        let is_timed = mem::take(&mut self.lane.trail.is_timing);
-        if is_timed {
-            self.mark();
-        }
-        if direction == Direction::FromDevice && is_needed(Needs::SEPARATE_COPIES) {
-            // A region's copies back may be queued behind its kernel.
-            let is_region = self.lane.trail.construct == Some(ConstructKind::Target);
-            self.lane.queue.wait().map_err(|error| match is_region {
-                true => self.blame_kernel(error),
-                false => error.into(),
-            })?;
-        }
-        self.close_batch(is_timed);
-        Ok(())
-    }
-}
-
-fn movement_of(direction: Direction, segment: &Segment) -> Movement {
-    let (host, reason) = match &segment.source {
-        Source::Host(host) => (*host, Reason::Clause),
-        Source::Pointer(value) => (ptr::from_ref(value) as usize, Reason::Attachment),
-    };
-    let (destination, source) = match direction {
-        Direction::FromDevice => (host, segment.device.0),
-        _ => (segment.device.0, host),
-    };
-    Movement {
-        direction,
-        destination,
-        source,
-        bytes: segment.bytes,
-        name: segment.name,
-        reason,
-        is_contiguous: true,
-        digest: None,
-    }
 }
 
 /// # Safety
 /// The host's side of the copy is valid, and holds the bytes if the copy goes in `direction`.
-unsafe fn take_digest(copy: &mut Movement, direction: Direction) {
+pub(super) unsafe fn take_digest(copy: &mut Movement, direction: Direction) {
     if is_needed(Needs::DIGESTS)
         && copy.direction == direction
         && copy.is_contiguous
@@ -386,7 +285,7 @@ unsafe fn take_digest(copy: &mut Movement, direction: Direction) {
 }
 
 /// Orders the mappings by the first item that lies in each.
-fn in_clause_order(mappings: &[Mapping], items: &[MapItem]) -> Vec<Mapping> {
+pub(super) fn in_clause_order(mappings: &[Mapping], items: &[MapItem]) -> Vec<Mapping> {
     let mut first_items = BTreeMap::new();
     for (index, item) in items.iter().enumerate().filter(|(_, item)| item.bytes > 0) {
         first_items.entry(item.begin).or_insert(index);

@@ -2,18 +2,8 @@
 
 use omptarget_plugin_api::client::{self, Event};
 
+use super::now;
 use crate::queue::Queue;
-
-/// Nanoseconds on the monotonic clock, which all processes of a machine share.
-pub fn now() -> u64 {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: the pointer is valid.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
 
 #[derive(Clone, Copy)]
 pub struct Interval {
@@ -33,16 +23,22 @@ pub(super) struct Stopwatch {
 }
 
 impl Stopwatch {
+    #[inline(always)]
     pub fn mark(&mut self, device: client::Device, queue: &mut Queue) {
         if !queue.is_synchronous() && self.recorded == self.times.len() {
-            if self.events.len() == self.recorded {
-                self.events.extend(device.create_event(true));
-            }
-            let event = self.events.get(self.recorded);
-            let is_recorded = event.is_some_and(|event| queue.stream().record(event).is_ok());
-            self.recorded += usize::from(is_recorded);
+            self.record_event(device, queue);
         }
         self.times.push(now());
+    }
+
+    #[inline(never)]
+    fn record_event(&mut self, device: client::Device, queue: &mut Queue) {
+        if self.events.len() == self.recorded {
+            self.events.extend(device.create_event(true));
+        }
+        let event = self.events.get(self.recorded);
+        let is_recorded = event.is_some_and(|event| queue.stream().record(event).is_ok());
+        self.recorded += usize::from(is_recorded);
     }
 
     /// Once the stream is idle again. It reached the first mark at once, which ties the device's

@@ -123,12 +123,12 @@ impl<V: Copy> SortedMap<V> {
 
     /// The last entry whose key is at most `key`, and the one after it.
     #[inline(always)]
-    pub fn neighbours(&self, key: usize) -> (Option<(usize, V)>, Option<(usize, V)>) {
+    pub fn neighbours(&self, key: usize) -> [Option<(usize, V)>; 2] {
         if let Some(leaf) = self.leaves.last().filter(|leaf| leaf.ends_before(key)) {
-            return ((leaf.length > 0).then(|| leaf.last()), None);
+            return [(leaf.length > 0).then(|| leaf.last()), None];
         }
         let gap = self.search(key);
-        (self.before(gap), self.after(gap))
+        [self.before(gap), self.after(gap)]
     }
 
     #[inline(always)]
@@ -298,7 +298,7 @@ mod tests {
                 let probe = key * 7 % 600;
                 let gap = map.search(probe);
                 let pair = |(&key, &value): (&usize, &usize)| (key, value);
-                let (before, after) = map.neighbours(probe);
+                let [before, after] = map.neighbours(probe);
                 prop_assert_eq!(before, model.range(..=probe).next_back().map(pair));
                 prop_assert_eq!(after, model.range(probe + 1..).next().map(pair));
                 let expected = model.range(probe + 1..).map(pair);

@@ -139,7 +139,7 @@ impl Locked<'_> {
 
     #[inline(never)]
     fn search(&mut self, shard: usize, begin: usize, end: usize) -> Result<Found, Restart> {
-        let (before, after) = self.shards[shard].index.neighbours(begin);
+        let [before, after] = self.shards[shard].index.neighbours(begin);
         if let Some((_, id)) = before {
             self.need(ShardSet::of(id.home()))?;
             match self.entry(id).end {
@@ -165,7 +165,7 @@ impl Locked<'_> {
         let shards = ShardSet::of(shard_of(begin)) | further_shards(begin, end);
         self.need(shards)?;
         let first = (shards.iter().map(|shard| &self.shards[shard].index))
-            .filter_map(|index| index.neighbours(begin).1)
+            .filter_map(|index| index.neighbours(begin)[1])
             .filter(|&(next, _)| next < end)
             .min_by_key(|&(next, _)| next);
         Ok(first.map_or(Found::Nothing, |(_, id)| Found::Overlapping(id)))
@@ -190,8 +190,8 @@ impl Locked<'_> {
         let address = address.min(usize::MAX - 1);
         let mut nearest: Option<(usize, EntryId)> = None;
         for shard in shards.iter() {
-            let (before, after) = self.shards[shard].index.neighbours(address);
-            for (begin, id) in [before, after].into_iter().flatten() {
+            let neighbours = self.shards[shard].index.neighbours(address);
+            for (begin, id) in neighbours.into_iter().flatten() {
                 if id.home() != shard {
                     continue;
                 }

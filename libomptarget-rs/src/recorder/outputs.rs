@@ -37,25 +37,25 @@ pub struct Outputs {
 impl Outputs {
     pub fn open(paths: &Paths) -> Self {
         let trace = paths.trace.as_deref().and_then(|path| {
-            let mut output = Output::new(path, claim_trace(path), b' ', trace::TAIL.as_bytes())?;
-            output.append(trace::HEAD.as_bytes());
+            let mut output = Output::new(path, claim_trace(path), b' ', trace::TAIL.len())?;
+            output.append([trace::HEAD, trace::TAIL].concat().as_bytes());
             Some((output, trace::Encoder::default()))
         });
         let journal = paths.journals.as_deref().and_then(|directory| {
             // The names sort by age, and `exec` keeps the process id.
             let path = directory.join(format!("{:020}-{}", now(), process::id()));
-            Output::new(&path, File::create_new(&path), 0, b"")
+            Output::new(&path, File::create_new(&path), 0, 0)
         });
         Self { trace, journal }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, record: &Record) {
         if let Some(journal) = &mut self.journal {
             journal.append(&record.encode());
         }
         if let Some((output, encoder)) = &mut self.trace {
-            output.append(encoder.encode(record));
+            output.append(encoder.encode_as_last(record));
         }
     }
 
@@ -96,32 +96,38 @@ struct Output {
 }
 
 impl Output {
-    fn new(path: &Path, file: io::Result<File>, filler: u8, tail: &'static [u8]) -> Option<Self> {
+    fn new(path: &Path, file: io::Result<File>, filler: u8, tail_bytes: usize) -> Option<Self> {
         let complain = |cause: &_| {
             warn(format_args!(
                 "cannot write the profile {}: {cause}",
                 path.display()
             ))
         };
-        let spool = Spool::new(file.inspect_err(complain).ok()?, filler, tail);
+        let spool = Spool::new(file.inspect_err(complain).ok()?, filler, tail_bytes);
         Some(Self {
             path: path.into(),
             spool: Some(spool),
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, bytes: &[u8]) {
         if let Some(spool) = &mut self.spool
             && let Err(cause) = spool.append(bytes)
         {
-            let _ = spool.trim();
-            self.spool = None;
-            warn(format_args!(
-                "the profile {} stops here: {cause}",
-                self.path.display()
-            ));
+            self.stop(&cause);
         }
+    }
+
+    #[cold]
+    fn stop(&mut self, cause: &io::Error) {
+        if let Some(mut spool) = self.spool.take() {
+            let _ = spool.trim();
+        }
+        warn(format_args!(
+            "the profile {} stops here: {cause}",
+            self.path.display()
+        ));
     }
 }
 

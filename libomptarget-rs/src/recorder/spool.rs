@@ -1,25 +1,29 @@
 //! A file that is appended to through a shared mapping of its end.
 //!
-//! The kernel has each byte as soon as it is stored, so no crash loses it, and only one window is
-//! ever in the process's memory.
+//! The kernel has each byte as soon as it is stored, so no crash loses it, and at most two windows
+//! are in the process's memory. Making a window costs about as much as filling it, so in a long
+//! file another thread makes the next one meanwhile.
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
-use std::{io, ptr};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::{io, mem, ptr};
 
-const WINDOW_BYTES: usize = 256 << 10;
-const PAGE_BYTES: usize = 4096;
+const WINDOW_BYTES: usize = 512 << 10;
 
 pub struct Spool {
-    file: File,
-    /// What the room after the contents holds, and what follows that room.
+    file: Arc<File>,
+    /// What the room after the contents holds.
     filler: u8,
-    tail: &'static [u8],
-    length: usize,
+    /// How many of each addition's last bytes the next one replaces.
+    tail_bytes: usize,
+    /// Where the next addition goes.
+    position: usize,
     window: Window,
-    /// How much room to make beyond what is needed.
-    slack: usize,
+    next: Option<JoinHandle<io::Result<Window>>>,
+    is_trimmed: bool,
 }
 
 /// The mapped part of the file, from `start` to `end`.
@@ -28,6 +32,37 @@ struct Window {
     address: usize,
     start: usize,
     end: usize,
+}
+
+impl Window {
+    /// Lengthens the file, which ends at `start`. Writing the room first turns a full disk into an
+    /// error, where a store would crash.
+    fn append_to(file: &File, start: usize, filler: u8) -> io::Result<Self> {
+        file.write_all_at(&vec![filler; WINDOW_BYTES], start as u64)?;
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        let descriptor = file.as_raw_fd();
+        // SAFETY: the mapping is new, and the file is that long.
+        let address = unsafe {
+            libc::mmap(
+                ptr::null_mut(),
+                WINDOW_BYTES,
+                access,
+                libc::MAP_SHARED,
+                descriptor,
+                start as _,
+            )
+        };
+        if address == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: it only takes all the page faults at once. Older kernels refuse, harmlessly.
+        unsafe { libc::madvise(address, WINDOW_BYTES, libc::MADV_POPULATE_WRITE) };
+        Ok(Self {
+            address: address as usize,
+            start,
+            end: start + WINDOW_BYTES,
+        })
+    }
 }
 
 impl Drop for Window {
@@ -41,72 +76,121 @@ impl Drop for Window {
 
 impl Spool {
     /// `file` is empty, and open for reading and writing.
-    pub fn new(file: File, filler: u8, tail: &'static [u8]) -> Self {
+    pub fn new(file: File, filler: u8, tail_bytes: usize) -> Self {
         Self {
-            file,
+            file: Arc::new(file),
             filler,
-            tail,
-            length: 0,
+            tail_bytes,
+            position: 0,
             window: Window::default(),
-            slack: WINDOW_BYTES,
+            next: None,
+            is_trimmed: false,
         }
     }
 
-    #[inline]
+    /// `bytes` is empty, or ends with the tail.
+    #[inline(always)]
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         if bytes.is_empty() {
             return Ok(());
         }
-        if self.length + bytes.len() > self.window.end {
-            self.move_window(bytes.len())?;
+        if self.window.start <= self.position && self.position + bytes.len() <= self.window.end {
+            let place = self.window.address + (self.position - self.window.start);
+            // SAFETY: the window covers these bytes of the file.
+            unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), place as *mut u8, bytes.len()) };
+        } else {
+            self.write_past_window(bytes)?;
         }
-        let place = self.window.address + (self.length - self.window.start);
-        // SAFETY: the window covers these bytes of the file.
-        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), place as *mut u8, bytes.len()) };
-        self.length += bytes.len();
+        self.position += bytes.len() - self.tail_bytes;
         Ok(())
     }
 
-    /// Writing the room first turns a full disk into an error, where a store would crash.
     #[cold]
-    fn move_window(&mut self, needed: usize) -> io::Result<()> {
-        self.window = Window::default();
-        let mut room = vec![self.filler; needed + self.slack + self.tail.len()];
-        room[needed + self.slack..].copy_from_slice(self.tail);
-        self.file.write_all_at(&room, self.length as u64)?;
-        let (start, end) = (
-            self.length / PAGE_BYTES * PAGE_BYTES,
-            self.length + needed + self.slack,
-        );
-        let access = libc::PROT_READ | libc::PROT_WRITE;
-        // SAFETY: the mapping is new, and the file is that long.
-        let address = unsafe {
-            libc::mmap(
-                ptr::null_mut(),
-                end - start,
-                access,
-                libc::MAP_SHARED,
-                self.file.as_raw_fd(),
-                start as _,
-            )
-        };
-        if address == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
+    fn write_past_window(&mut self, bytes: &[u8]) -> io::Result<()> {
+        while !self.is_trimmed && self.window.end < self.position + bytes.len() {
+            self.move_window()?;
         }
-        // SAFETY: it only takes all the page faults at once. Older kernels refuse, harmlessly.
-        unsafe { libc::madvise(address, end - start, libc::MADV_POPULATE_WRITE) };
-        self.window = Window {
-            address: address as usize,
-            start,
-            end,
+        self.file.write_all_at(bytes, self.position as u64)
+    }
+
+    fn move_window(&mut self) -> io::Result<()> {
+        let new = match self.next.take() {
+            Some(maker) => maker.join().expect("it does not panic")?,
+            None => Window::append_to(&self.file, self.window.end, self.filler)?,
         };
+        let old = mem::replace(&mut self.window, new);
+        if self.window.start > 0 {
+            let (file, start, filler) = (self.file.clone(), self.window.end, self.filler);
+            self.next = spawn_deaf(move || {
+                drop(old);
+                Window::append_to(&file, start, filler)
+            });
+        }
         Ok(())
     }
 
     /// Cuts off the unused room, and makes none from now on.
     pub fn trim(&mut self) -> io::Result<()> {
-        (self.window, self.slack) = (Window::default(), 0);
-        self.file.write_all_at(self.tail, self.length as u64)?;
-        self.file.set_len((self.length + self.tail.len()) as u64)
+        drop(self.next.take().map(JoinHandle::join));
+        (self.window, self.is_trimmed) = (Window::default(), true);
+        let length = self.position + self.tail_bytes;
+        self.file
+            .set_len(if self.position == 0 { 0 } else { length as u64 })
+    }
+}
+
+/// Starts a thread that the program's signals are never delivered to.
+fn spawn_deaf<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Option<JoinHandle<T>> {
+    // SAFETY: zeros are a valid set, and this thread's mask is put back.
+    unsafe {
+        let (mut all, mut usual) = (mem::zeroed(), mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut usual);
+        let thread = thread::Builder::new().spawn(work);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &usual, ptr::null_mut());
+        thread.ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const TAIL: &[u8] = b"]}";
+
+    fn lengths() -> impl Strategy<Value = Vec<usize>> {
+        let about_a_window = WINDOW_BYTES - 3..WINDOW_BYTES + 3;
+        prop::collection::vec(
+            prop_oneof![0..4usize, about_a_window, 0..3 * WINDOW_BYTES],
+            1..6,
+        )
+    }
+
+    proptest! {
+        #![proptest_config(crate::tests::seeded(30))]
+
+        #[test]
+        fn the_file_is_whole_after_every_addition(lengths in lengths(), trim_after in 0..6usize) {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            let mut spool = Spool::new(file.reopen().unwrap(), b' ', TAIL.len());
+            let mut contents = Vec::new();
+            for (index, length) in lengths.into_iter().enumerate() {
+                let addition = vec![b'a' + index as u8; length + 1];
+                spool.append(&[&addition, TAIL].concat()).unwrap();
+                contents.extend(addition);
+                if index == trim_after {
+                    spool.trim().unwrap();
+                }
+                let found = std::fs::read(&file).unwrap();
+                let (whole, room) = found.split_at(contents.len() + TAIL.len());
+                prop_assert!(whole == [&contents, TAIL].concat());
+                prop_assert!(room == vec![b' '; room.len()]);
+                prop_assert!(index < trim_after || room.is_empty());
+            }
+        }
     }
 }
