@@ -108,8 +108,13 @@ impl Device {
         value: u8,
         bytes: usize,
     ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        self.run_and_wait(|stream| unsafe { stream.fill(address, value, bytes) })
+        self.routine(|construct| {
+            // SAFETY: the caller's promise.
+            unsafe { construct.lane.queue.stream().fill(address, value, bytes) }?;
+            construct.lane.queue.wait()?;
+            construct.observe(|this| this.note(Event::Filled(address, bytes)));
+            Ok(())
+        })
     }
 
     fn run_and_wait(&'static self, work: impl FnOnce(&Stream) -> plugin::Result<()>) -> Result<()> {

@@ -42,6 +42,8 @@ pub enum Kind {
     Revealed,
     /// The process has run its exit handlers.
     Exited,
+    /// By `omp_target_memset`.
+    Filled,
 }
 
 /// What an event is part of.
@@ -129,7 +131,7 @@ impl Record {
         use {Context::*, Kind::*};
         const KINDS: &[Kind] = &[
             Unwritten, Text, Process, Device, Construct, Kernel, ToDevice, FromDevice, OnDevice,
-            Allocated, Freed, Skipped, Revealed, Exited,
+            Allocated, Freed, Skipped, Revealed, Exited, Filled,
         ];
         const CONTEXTS: &[Context] = &[Routine, Target, EnterData, ExitData, Update];
         let word = |index: usize| u64::from_le_bytes(bytes.as_chunks().0[index]);
@@ -165,7 +167,7 @@ mod tests {
 
     #[test]
     fn every_tag_decodes_to_itself() {
-        for kind in 0..=Kind::Exited as u8 {
+        for kind in 0..=Kind::Filled as u8 {
             for context in 0..=Context::Update as u8 {
                 let mut bytes = std::array::from_fn(|index| index as u8);
                 bytes[60..].copy_from_slice(&[kind, context, 200, 1]);

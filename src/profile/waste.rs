@@ -132,7 +132,10 @@ impl Detector {
                 self.compare_contents(record);
                 self.take_sent(on_device(record));
             }
-            Kind::OnDevice => drop(self.take_contents(record)),
+            Kind::OnDevice | Kind::Filled => {
+                self.take_contents(record);
+                self.forget_mapped_contents(record);
+            }
             Kind::Allocated => self.see_allocation(record),
             Kind::Freed => self.see_freeing(record),
             Kind::Skipped => self.blame(Problem::UpdateOfUnmapped, record),
@@ -175,6 +178,9 @@ impl Detector {
     }
 
     fn see_sending(&mut self, record: &Record) {
+        if record.context == Context::Routine {
+            self.forget_mapped_contents(record);
+        }
         // A routine's destination is the program's own, and any library may read it. A transfer
         // with no digest is strided, and covers no known range.
         if self.compare_contents(record) || record.context == Context::Routine || record.digest == 0
@@ -232,15 +238,30 @@ impl Detector {
         exact.last().map(|(_, known)| known)
     }
 
+    /// A routine may write into a mapped variable, which it knows by its device address.
+    fn forget_mapped_contents(&mut self, written: &Record) {
+        if let Some(&holder) = self.holder_of(written) {
+            self.take_contents(&Record {
+                context: holder.context,
+                host: holder.host + (written.address - holder.address),
+                ..*written
+            });
+        }
+    }
+
+    fn holder_of(&self, record: &Record) -> Option<&Record> {
+        let (_, holder) = self.allocations.range(..=record.address).next_back()?;
+        let is_mapping = holder.context != Context::Routine;
+        (is_mapping && on_device(holder).contains(&record.address)).then_some(holder)
+    }
+
     fn take_sent(&mut self, range: Range<u64>) -> Vec<Record> {
         let taken = self.sent_since_kernel.extract_if(range, |_, _| true);
         taken.map(|(_, record)| record).collect()
     }
 
     fn blame_unused(&mut self, transfer: &Record) {
-        let holder = self.allocations.range(..=transfer.address).next_back();
-        let holder = holder.filter(|(_, holder)| on_device(holder).contains(&transfer.address));
-        let variable = on_host(holder.map_or(transfer, |(_, holder)| holder));
+        let variable = on_host(self.holder_of(transfer).unwrap_or(transfer));
         if self.revealed.range(variable).next().is_none() {
             self.blame(Problem::UnusedTransfer, transfer);
         }

@@ -104,6 +104,7 @@ pub type EventNumbers = [u32; 2];
 pub const TARGET: EventNumbers = [8, 33];
 pub const DATA_OP: EventNumbers = [9, 34];
 pub const SUBMIT: EventNumbers = [10, 35];
+pub const MAP: EventNumbers = [22, 36];
 
 /// `ompt_record_ompt_t`.
 #[repr(C)]
@@ -121,6 +122,7 @@ pub union Details {
     pub target: TargetRecord,
     pub data_op: DataRecord,
     pub kernel: KernelRecord,
+    pub map: MapRecord,
 }
 
 #[repr(C)]
@@ -155,4 +157,23 @@ pub struct KernelRecord {
     pub requested_teams: c_uint,
     pub granted_teams: c_uint,
     pub end_time: u64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct MapRecord {
+    pub target_id: u64,
+    pub count: c_uint,
+    /// The addresses of the hosts' and devices' addresses, the sizes and the flags.
+    pub arrays: [usize; 4],
+    pub return_address: usize,
+}
+
+/// What a map record points at.
+#[derive(Default)]
+pub struct MapItems {
+    pub hosts: Vec<usize>,
+    pub devices: Vec<usize>,
+    pub sizes: Vec<usize>,
+    pub flags: Vec<c_uint>,
 }

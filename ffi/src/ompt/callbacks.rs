@@ -11,8 +11,8 @@ use omptarget_core::internal::{
 use omptarget_plugin_api::Direction;
 
 use super::abi::{
-    self, Callbacks, Data, DataKind, DataRecord, Details, Endpoint, KernelRecord, TargetKind,
-    TargetRecord, map_flag,
+    self, Callbacks, Data, DataKind, DataRecord, Details, Endpoint, KernelRecord, MapItems,
+    TargetKind, TargetRecord, map_flag,
 };
 use super::tracing::Tracer;
 
@@ -35,7 +35,7 @@ pub fn deliver(callbacks: &Callbacks, tracer: &Tracer, origin: Origin<'_>, event
     if origin.construct().is_none()
         && !matches!(
             event,
-            Event::Revealed(_) | Event::Queued(_) | Event::Finished(..)
+            Event::Revealed(_) | Event::Filled(..) | Event::Queued(_) | Event::Finished(..)
         )
     {
         this.begin_call();
@@ -72,7 +72,7 @@ pub fn deliver(callbacks: &Callbacks, tracer: &Tracer, origin: Origin<'_>, event
         Event::Finished(operation, interval) => {
             this.trace_work(&operation.work, operation.id.get(), interval)
         }
-        Event::Skipped(_) | Event::Revealed(_) => {}
+        Event::Skipped(_) | Event::Revealed(_) | Event::Filled(..) => {}
     }
 }
 
@@ -167,22 +167,26 @@ impl Delivery<'_> {
     fn map(&self) {
         let Callbacks { map, map_emi, .. } = *self.callbacks;
         let kind = self.origin.construct();
-        if map.is_none() && map_emi.is_none() || kind == Some(ConstructKind::Update) {
+        let is_wanted =
+            map.is_some() || map_emi.is_some() || self.tracer.enabled(abi::MAP).is_some();
+        if !is_wanted || kind == Some(ConstructKind::Update) {
             return;
         }
-        let (mut hosts, mut devices, mut sizes, mut flags): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
-            (self.origin.lookups())
-                .filter(|lookup| !lookup.item.flags.contains(MapFlags::LOOKUP))
-                .map(|lookup| {
-                    let (item, device) = (lookup.item, lookup.device.unwrap_or_default().0);
-                    (item.begin, device, item.bytes, map_flags(item.flags, kind))
-                })
-                .collect();
-        let count = hosts.len() as u32;
-        let (hosts, devices) = (hosts.as_mut_ptr(), devices.as_mut_ptr());
-        let (sizes, flags) = (sizes.as_mut_ptr(), flags.as_mut_ptr());
+        let mut items = MapItems::default();
+        (items.hosts, items.devices, items.sizes, items.flags) = (self.origin.lookups())
+            .filter(|lookup| !lookup.item.flags.contains(MapFlags::LOOKUP))
+            .map(|lookup| {
+                let (item, device) = (lookup.item, lookup.device.unwrap_or_default().0);
+                (item.begin, device, item.bytes, map_flags(item.flags, kind))
+            })
+            .collect();
+        let count @ 1.. = items.hosts.len() as u32 else {
+            return;
+        };
+        (self.tracer).record_map(self.target_id(), &items, self.return_address());
+        let (hosts, devices) = (items.hosts.as_mut_ptr(), items.devices.as_mut_ptr());
+        let (sizes, flags) = (items.sizes.as_mut_ptr(), items.flags.as_mut_ptr());
         match (map_emi, map) {
-            _ if count == 0 => {}
             (Some(callback), _) => callback(
                 self.target_data(),
                 count,

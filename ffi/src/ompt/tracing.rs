@@ -1,6 +1,7 @@
 //! The buffered tracing interface of each device (OpenMP 5.2, 19.6.2).
 //!
-//! A cursor is an offset in its buffer. Buffers are handed back by the thread that fills them.
+//! A cursor is an offset in its buffer. Buffers are handed back by the thread that fills them. A
+//! map record's arrays follow it in the buffer, so that they last as long as it does.
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
@@ -10,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use omptarget_core::internal::{Device, Needs, now, require};
 
-use super::abi::{self, Details, EventNumbers, Record};
+use super::abi::{self, Details, EventNumbers, MapItems, MapRecord, Record};
 use crate::libomp::libomp;
 
 const SET_ERROR: c_int = 0;
@@ -51,20 +52,44 @@ impl Trace {
         (self.buffer, self.capacity, self.used) = (0, 0, 0);
     }
 
-    /// The record is dropped if the tool has no room for it, as the standard allows.
-    fn push(&mut self, record: Record) {
+    /// Has `write` fill that many bytes. They are dropped if the tool has no room for them, as the
+    /// standard allows.
+    fn push(&mut self, bytes: usize, write: impl FnOnce(usize)) {
+        if self.used > 0 && self.capacity - self.used < bytes {
+            self.flush();
+        }
         if self.buffer == 0 {
             (self.request)(self.device, &mut self.buffer, &mut self.capacity);
         }
-        if self.buffer != 0 && self.capacity - self.used >= RECORD_BYTES {
-            // SAFETY: the tool has lent us `capacity` bytes.
-            unsafe { ((self.buffer + self.used) as *mut Record).write_unaligned(record) };
-            self.used += RECORD_BYTES;
+        if self.buffer != 0 && self.capacity - self.used >= bytes {
+            write(self.buffer + self.used);
+            self.used += bytes;
         }
         if self.capacity - self.used < RECORD_BYTES {
             self.flush();
         }
     }
+}
+
+fn bytes_of_map(count: c_uint) -> usize {
+    let item_bytes = 3 * size_of::<usize>() + size_of::<c_uint>();
+    RECORD_BYTES + (count as usize * item_bytes).next_multiple_of(RECORD_BYTES)
+}
+
+/// Returns the address after the copy.
+///
+/// # Safety
+/// There is room for it.
+unsafe fn put<T>(values: &[T], place: usize) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe {
+        ptr::copy(
+            values.as_ptr().cast(),
+            place as *mut u8,
+            size_of_val(values),
+        )
+    };
+    place + size_of_val(values)
 }
 
 impl Tracer {
@@ -87,25 +112,72 @@ impl Tracer {
         outcome.is_some().into()
     }
 
-    pub fn record(&self, numbers: EventNumbers, time: u64, target_id: u64, details: Details) {
+    /// The event's number, if the tool wants its records.
+    pub fn enabled(&self, numbers: EventNumbers) -> Option<u32> {
         let enabled = self.events.load(Ordering::Relaxed);
-        let Some(event) = numbers
+        numbers
             .into_iter()
             .find(|number| enabled >> number & 1 != 0)
-        else {
+    }
+
+    pub fn record(&self, numbers: EventNumbers, time: u64, target_id: u64, details: Details) {
+        self.record_with(numbers, time, target_id, RECORD_BYTES, |_| details);
+    }
+
+    pub fn record_map(&self, target_id: u64, items: &MapItems, return_address: usize) {
+        let count = items.hosts.len() as c_uint;
+        self.record_with(abi::MAP, now(), target_id, bytes_of_map(count), |hosts| {
+            // SAFETY: `bytes_of_map` has room for the arrays.
+            let arrays = unsafe {
+                let devices = put(&items.hosts, hosts);
+                let sizes = put(&items.devices, devices);
+                let flags = put(&items.sizes, sizes);
+                put(&items.flags, flags);
+                [hosts, devices, sizes, flags]
+            };
+            let map = MapRecord {
+                target_id,
+                count,
+                arrays,
+                return_address,
+            };
+            Details { map }
+        });
+    }
+
+    /// `describe` is told where the rest of the `bytes` lie, after the record.
+    fn record_with(
+        &self,
+        numbers: EventNumbers,
+        time: u64,
+        target_id: u64,
+        bytes: usize,
+        describe: impl FnOnce(usize) -> Details,
+    ) {
+        let Some(event) = self.enabled(numbers) else {
             return;
         };
         // SAFETY: it has no preconditions.
         let thread = unsafe { libc::gettid() } as u64;
+        let write = |place| {
+            let details = describe(place + RECORD_BYTES);
+            // SAFETY: the tool has lent us these bytes.
+            unsafe {
+                put(
+                    &[Record {
+                        event,
+                        time,
+                        thread,
+                        target_id,
+                        details,
+                    }],
+                    place,
+                )
+            };
+        };
         self.control(|trace| {
             let trace = trace.as_mut().filter(|trace| !trace.is_paused)?;
-            trace.push(Record {
-                event,
-                time,
-                thread,
-                target_id,
-                details,
-            });
+            trace.push(bytes, write);
             Some(())
         });
     }
@@ -166,11 +238,13 @@ extern "C" fn ompt_set_trace_ompt(tracer: Handle, enable: c_uint, event: c_uint)
     let Some(tracer) = tracer else {
         return SET_ERROR;
     };
-    let numbers = [abi::TARGET, abi::DATA_OP, abi::SUBMIT];
+    let numbers = [abi::TARGET, abi::DATA_OP, abi::SUBMIT, abi::MAP];
+    // Tools that ask for every event are used to records of one size.
+    let is_among_all = |number| enable == 0 || !abi::MAP.contains(&number);
     let chosen = numbers
         .as_flattened()
         .iter()
-        .filter(|&&number| event == 0 || number == event);
+        .filter(|&&number| event == 0 && is_among_all(number) || number == event);
     let bits = chosen.fold(0, |bits, number| bits | 1 << number);
     match (bits, enable) {
         (0, _) => return SET_NEVER,
@@ -229,12 +303,22 @@ extern "C" fn ompt_stop_trace(tracer: Handle) -> c_int {
 
 extern "C" fn ompt_advance_buffer_cursor(
     _: Handle,
-    _buffer: usize,
+    buffer: usize,
     bytes: usize,
     current: u64,
     next: Option<&mut u64>,
 ) -> c_int {
-    let following = current.saturating_add(RECORD_BYTES as u64);
+    if buffer == 0 || current.saturating_add(RECORD_BYTES as u64) >= bytes as u64 {
+        return 0;
+    }
+    // SAFETY: the cursor is at a record of the buffer, whose event says what its details are.
+    let length = unsafe {
+        match (ompt_get_record_ompt(buffer, current) as *const Record).read_unaligned() {
+            record if abi::MAP.contains(&record.event) => bytes_of_map(record.details.map.count),
+            _ => RECORD_BYTES,
+        }
+    };
+    let following = current + length as u64;
     let next = next.filter(|_| following < bytes as u64);
     next.map(|next| *next = following).is_some().into()
 }

@@ -39,6 +39,8 @@ pub enum Event<'a> {
     /// By `omp_target_alloc`, with the size.
     Allocated(DeviceAddress, usize),
     Freed(DeviceAddress, usize),
+    /// By `omp_target_memset`, with the size.
+    Filled(DeviceAddress, usize),
     /// By `omp_target_associate_ptr`: the host's address, the device's, and the size.
     Associated(usize, DeviceAddress, usize),
     Disassociated(usize),

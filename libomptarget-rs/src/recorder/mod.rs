@@ -215,6 +215,7 @@ fn record_instant(origin: Origin<'_>, event: &Event<'_>) {
         Event::Removed(old) => (Kind::Freed, old.name, old.host, old.device.0, old.bytes),
         Event::Allocated(at, bytes) => (Kind::Allocated, unnamed, 0, at.0, bytes),
         Event::Freed(at, bytes) => (Kind::Freed, unnamed, 0, at.0, bytes),
+        Event::Filled(at, bytes) => (Kind::Filled, unnamed, 0, at.0, bytes),
         Event::Skipped(item) => (Kind::Skipped, item.name, item.begin, 0, item.bytes),
         Event::Revealed(host) | Event::Associated(host, ..) => {
             (Kind::Revealed, unnamed, host, 0, 0)

@@ -88,3 +88,15 @@ fn every_plugin_fills_trace_buffers() {
         }
     }
 }
+
+#[test]
+fn a_map_record_says_what_its_callback_does() {
+    let heard = lines(client(Target::HOST, "trace").env("ADDITIONS", "1"));
+    let told = heard.iter().find(|line| line.starts_with("map in region"));
+    let records: Vec<_> = (heard.iter())
+        .filter_map(|line| line.strip_prefix("record "))
+        .collect();
+    assert_eq!(records[1], told.unwrap());
+    // The 20 of other kinds are all still found, with the maps of two regions between them.
+    assert_eq!(records.len(), 22, "{records:#?}");
+}

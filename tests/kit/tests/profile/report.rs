@@ -153,6 +153,7 @@ fn near_misses_are_not_findings() {
             "different-arrays",
             "partly-overwritten",
             "library",
+            "restored",
             "update-mapped",
             "released",
         ] {

@@ -112,6 +112,27 @@ static void use_routines(void) {
   }
 }
 
+// Routines change the device's copies, so sending the same bytes restores them.
+static void restore_after_routines(void) {
+  int device = omp_get_default_device(), host = omp_get_initial_device();
+  void *buffer = omp_target_alloc(sizeof a, device);
+#pragma omp target data map(to : a)
+  {
+    void *mapped = omp_get_mapped_ptr(a, device);
+    for (int step = 0; step < STEPS; step++) {
+      b[0] = step + 1;
+      if (step % 2)
+        omp_target_memset(mapped, 1, sizeof a, device);
+      else
+        omp_target_memcpy(mapped, b, sizeof(int), 8, 0, device, host);
+#pragma omp target update to(a)
+      omp_target_memset(buffer, 1, sizeof a, device);
+      omp_target_memcpy(buffer, a, sizeof a, 0, 0, device, host);
+    }
+  }
+  omp_target_free(buffer, device);
+}
+
 static void run_nowait(void) {
   for (int step = 0; step < STEPS; step++) {
 #pragma omp target nowait map(tofrom : a) // nowait
@@ -163,6 +184,7 @@ int main(int argc, char **argv) {
   ON("left-mapped") enter(0);
   ON("released") enter(1);
   ON("routines") use_routines();
+  ON("restored") restore_after_routines();
   ON("nowait") run_nowait();
   ON("launch") launch(argc > 2 ? atol(argv[2]) : 1);
   ON("odd-names") odd_names();

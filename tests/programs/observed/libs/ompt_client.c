@@ -133,6 +133,11 @@ static void on_complete(int device, ompt_buffer_t *buffer, size_t bytes,
       printf("record kernel teams %u of %u\n", k->granted_num_teams,
              k->requested_num_teams);
       end = k->end_time;
+    } else if (r->type == ompt_callback_target_map) {
+      ompt_record_target_map_t *m = &r->record.target_map;
+      printf("record ");
+      on_map(m->target_id, m->nitems, m->host_addr, m->device_addr, m->bytes,
+             m->mapping_flags, m->codeptr_ra);
     } else {
       ompt_record_target_data_op_t *d = &r->record.target_data_op;
       printf("record data kind %d bytes %zu in %s\n", d->optype, d->bytes,
@@ -158,6 +163,9 @@ static void on_initialize(int number, const char *type, ompt_device_t *device,
     assert(CALL(ompt_set_trace_ompt, device, 1, ompt_callback_work) ==
            ompt_set_never);
     assert(CALL(ompt_set_trace_ompt, device, 1, 0) == ompt_set_always);
+    if (getenv("ADDITIONS"))
+      assert(CALL(ompt_set_trace_ompt, device, 1, ompt_callback_target_map) ==
+             ompt_set_always);
     assert(CALL(ompt_start_trace, device, on_request, on_complete));
   }
 }
