@@ -7,10 +7,12 @@ mod measure;
 
 use omptarget_testkit::{Build, Target, build_dir};
 
-use measure::{Figures, Library, compile, figures, median, start_up};
+use measure::{Figures, Library, Listener, compile, figures, listened_to, median, start_up};
 
 /// Each figure is the median of this many runs.
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 21;
+/// For what is brief and at the scheduler's mercy.
+const MANY_ROUNDS: usize = 105;
 
 /// The least that upstream's time over ours may be.
 const SCENARIOS: [(&str, f64); 9] = [
@@ -27,6 +29,9 @@ const SCENARIOS: [(&str, f64); 9] = [
 const START_UP_RATIO: f64 = 4.0;
 const START_UP_MEGABYTES: f64 = 10.0;
 const TABLE_BYTES: f64 = 200.0;
+const EVENT_NANOSECONDS: f64 = 100.0;
+/// A construct and its kernel; and with four allocations, six copies and four releases.
+const EVENTS: [(&str, f64); 2] = [("launch_empty", 2.0), ("map_small", 16.0)];
 const DRIVER_CALLS: [(&str, u64); 5] = [
     ("present", 2),
     ("reduce", 4),
@@ -100,7 +105,12 @@ fn overhead(verdicts: &mut Verdicts) -> Vec<chart::Row> {
         };
     let ours = SCENARIOS.map(|(name, target)| {
         let on = |library| figures(&program, &[name], library);
-        let [upstream, ours] = in_turns(ROUNDS, [&|| on(Library::Upstream), &|| on(Library::Ours)]);
+        let rounds = if name == "nowait_chain" {
+            MANY_ROUNDS
+        } else {
+            ROUNDS
+        };
+        let [upstream, ours] = in_turns(rounds, [&|| on(Library::Upstream), &|| on(Library::Ours)]);
         report(
             name,
             upstream[name],
@@ -113,7 +123,7 @@ fn overhead(verdicts: &mut Verdicts) -> Vec<chart::Row> {
     let program = compile("startup.c", true);
     let on = |library| start_up(&program, &[], library);
     let [upstream, started, bare] = in_turns(
-        15 * ROUNDS,
+        MANY_ROUNDS,
         [&|| on(Library::Upstream), &|| on(Library::Ours), &|| {
             start_up(&bare, &["start"], Library::Ours)
         }],
@@ -151,6 +161,7 @@ fn scaling(verdicts: &mut Verdicts) {
         "| Ours, with this many mappings or elements | 10,000 | 100,000 | 1,000,000 | Growth (target: 2) |"
     );
     println!("|---|--:|--:|--:|--:|");
+    let row = |name| [&few, &many, &most].map(|figures| figures[name]);
     for name in [
         "update_any",
         "update_same_1000",
@@ -158,7 +169,7 @@ fn scaling(verdicts: &mut Verdicts) {
         "map_same_1000",
         "mapper_element",
     ] {
-        let times = [few[name], many[name], most[name]];
+        let times = row(name);
         let growth = [times[1] / times[0], times[2] / times[1]]
             .map(|growth| format!("{growth:.1}{}", verdicts.of(growth <= 2.0)));
         println!(
@@ -167,11 +178,50 @@ fn scaling(verdicts: &mut Verdicts) {
             growth.join(", ")
         );
     }
-    let bytes = many["table_bytes"];
+    // No target fits these: the bare work's own cache misses more than double it.
+    for name in ["update_random", "copy_random"] {
+        let times = row(name);
+        let growth = [times[1] / times[0], times[2] / times[1]].map(|by| format!("({by:.1})"));
+        println!(
+            "| `{name}` | {} | {} |",
+            times.map(time).join(" | "),
+            growth.join(", ")
+        );
+    }
+    let bytes =
+        row("table_bytes").map(|bytes| format!("{bytes}{}", verdicts.of(bytes <= TABLE_BYTES)));
     println!(
-        "\nThe table takes {bytes} bytes for each of 100,000 mappings (target: {TABLE_BYTES}{}).\n",
-        verdicts.of(bytes <= TABLE_BYTES)
+        "| The table's bytes for each (target: {TABLE_BYTES}) | {} | |\n",
+        bytes.join(" | ")
     );
+}
+
+fn profiling(verdicts: &mut Verdicts) {
+    let program = compile("overhead.c", true);
+    println!(
+        "| Scenario | Events in each | `omptarget profile` adds to an event | `LIBOMPTARGET_PROFILE` adds | Target |"
+    );
+    println!("|---|--:|--:|--:|--:|");
+    for (name, events) in EVENTS {
+        let with = |listener| listened_to(&program, name, listener);
+        let [alone, listened @ ..] = in_turns(
+            ROUNDS,
+            [
+                &|| figures(&program, &[name], Library::Ours),
+                &|| with(Listener::Command),
+                &|| with(Listener::Variable),
+            ],
+        );
+        let added = listened.map(|figures| {
+            let added = (figures[name] - alone[name]) / events;
+            time(added) + verdicts.of(added < EVENT_NANOSECONDS)
+        });
+        println!(
+            "| `{name}` | {events} | {} | {} |",
+            added.join(" | "),
+            time(EVENT_NANOSECONDS)
+        );
+    }
 }
 
 fn driver_calls(verdicts: &mut Verdicts) {
@@ -198,5 +248,7 @@ fn main() {
         .expect("the build directory is writable");
     scaling(&mut verdicts);
     driver_calls(&mut verdicts);
+    println!();
+    profiling(&mut verdicts);
     println!("\nTargets missed: {}.", verdicts.missed);
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use omptarget_testkit::{
-    Item, UPSTREAM_RUNTIME, build_dir, checkout, clean_command, execute, tree,
+    Item, UPSTREAM_RUNTIME, build_dir, checkout, clean_command, execute, omptarget, tempdir, tree,
 };
 
 pub type Figures = BTreeMap<String, f64>;
@@ -15,6 +15,14 @@ pub type Figures = BTreeMap<String, f64>;
 pub enum Library {
     Upstream,
     Ours,
+}
+
+#[derive(Clone, Copy)]
+pub enum Listener {
+    /// `omptarget profile`.
+    Command,
+    /// `LIBOMPTARGET_PROFILE`.
+    Variable,
 }
 
 pub fn compile(source: &str, offloads: bool) -> PathBuf {
@@ -48,11 +56,29 @@ fn command(program: &Path, arguments: &[&str], library: Library) -> Command {
     command
 }
 
-/// Reads the program's lines of a name and a number.
 pub fn figures(program: &Path, arguments: &[&str], library: Library) -> Figures {
-    let output = command(program, arguments, library)
-        .output()
-        .expect("the program starts");
+    read_figures(&mut command(program, arguments, library))
+}
+
+pub fn listened_to(program: &Path, scenario: &str, listener: Listener) -> Figures {
+    let directory = tempdir().expect("there is a place for temporary files");
+    match listener {
+        Listener::Command => read_figures(
+            omptarget()
+                .args(["profile", "--"])
+                .arg(program)
+                .arg(scenario),
+        ),
+        Listener::Variable => read_figures(
+            command(program, &[scenario], Library::Ours)
+                .env("LIBOMPTARGET_PROFILE", directory.path().join("trace.json")),
+        ),
+    }
+}
+
+/// Reads the program's lines of a name and a number.
+fn read_figures(command: &mut Command) -> Figures {
+    let output = command.output().expect("the program starts");
     assert!(output.status.success(), "{output:?}");
     let figure = |line: &str| {
         line.split_once(' ')

@@ -5,6 +5,7 @@
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct { long length; long *data; } Row;
 #pragma omp declare mapper(Row r) map(r, r.data[:r.length])
@@ -43,6 +44,29 @@ static void operate(const char *update, const char *map, long count, long apart,
   report(map, start, OPERATIONS);
 }
 
+// With no fixed step, the processor can fetch nothing ahead. Nor can it for `copy_random`, which is
+// the bare work of the same updates, one at a time.
+static void update_at_random(long size, long *pool) {
+  unsigned long state = 1;
+#define NEXT ((state = state * 6364136223846793005 + 1) >> 32) * size >> 32
+  double start = omp_get_wtime();
+  for (long i = 0; i < OPERATIONS; i++) {
+    long *p = pool + (NEXT) * 2 * N;
+#pragma omp target update to(p[2 : 4])
+  }
+  report("update_random", start, OPERATIONS);
+
+  long *copies = memset(malloc(size * N * sizeof *pool), 1, size * N * sizeof *pool);
+  start = omp_get_wtime();
+  for (long i = 0; i < OPERATIONS; i++) {
+    const long k = NEXT;
+    memcpy(copies + k * N + 2, pool + k * 2 * N + 2, 4 * sizeof *pool);
+    __asm__ volatile("mfence" : : "r"(copies) : "memory");
+  }
+  report("copy_random", start, OPERATIONS);
+  free(copies);
+}
+
 static void among_live_mappings(long size, long *pool) {
   const size_t before = resident_bytes();
   for (long k = 0; k < size; k++) {
@@ -57,6 +81,7 @@ static void among_live_mappings(long size, long *pool) {
 #pragma omp target update to(p[:N])
   }
 
+  update_at_random(size, pool);
   operate("update_any", "map_any", size, 1, pool);
   operate("update_same_1000", "map_same_1000", 1000, size / 1000, pool);
 
