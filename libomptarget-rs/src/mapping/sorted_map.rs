@@ -202,9 +202,12 @@ impl<V: Copy> SortedMap<V> {
             upper.insert(0, entry);
             return self.leaves.push(upper);
         };
-        // Programs mostly map in ascending order, which then leaves full leaves behind.
-        let appends = gap.leaf == self.bounds.len() && gap.slot == LEAF_CAPACITY;
-        let middle = if appends { gap.slot } else { SLOTS / 2 };
+        // Programs mostly map in ascending or descending order, which then leaves full leaves behind.
+        let middle = match gap.slot {
+            LEAF_CAPACITY if gap.leaf == self.bounds.len() => LEAF_CAPACITY,
+            0 if gap.leaf == 0 => 1,
+            _ => SLOTS / 2,
+        };
         for &moved in &lower.entries()[middle..] {
             upper.insert(upper.length, moved);
         }

@@ -1,11 +1,13 @@
 // The mapping table takes at most 200 bytes a mapping, in whatever order they are made.
-// ARGS: 1
-// ARGS: 7919
-// ARGS: 99999
+// Just past 65,536, its hints have the most room to spare.
+// ARGS: 100000 1
+// ARGS: 100000 7919
+// ARGS: 100000 99999
+// ARGS: 66000 7919
+// ARGS: 66000 65999
+// ARGS: 11000 7919
 
 #include "check.h"
-
-enum { N = 100000 };
 
 // Resident memory. Device storage that nothing has written to is not.
 static size_t resident_bytes(void) {
@@ -19,13 +21,14 @@ static size_t resident_bytes(void) {
 
 int main(int argc, char **argv) {
   need_separate_memory();
-  long *pool = calloc(N, 16 * sizeof *pool), step = atol(argv[1]);
+  const long count = atol(argv[1]), step = atol(argv[2]);
+  long *pool = calloc(count, 16 * sizeof *pool);
   const size_t before = resident_bytes();
-  for (long k = 0; k < N; k++) {
-    long *p = pool + k * step % N * 16;
+  for (long k = 0; k < count; k++) {
+    long *p = pool + k * step % count * 16;
 #pragma omp target enter data map(alloc : p[0 : 8])
   }
-  const size_t each = (resident_bytes() - before) / N;
+  const size_t each = (resident_bytes() - before) / count;
   printf("%zu bytes a mapping\n", each);
   CHECK(each > 16 && each <= 200);
 }
