@@ -102,9 +102,11 @@ pub struct Detector {
     contents: BTreeMap<Place, Contents>,
     /// Each allocation after the first, by place and size.
     repeats: FxHashMap<(Place, u64), Repeats>,
-    /// These two are by device address.
+    /// These three are by device address.
     allocations: BTreeMap<u64, Record>,
     sent_since_kernel: BTreeMap<u64, Record>,
+    /// The latest transfers by clauses, which never overlap.
+    mapped_contents: BTreeMap<u64, Record>,
     revealed: BTreeSet<u64>,
 }
 
@@ -222,6 +224,10 @@ impl Detector {
                 last_sent,
             };
             self.contents.insert(Place::of(record, 0), contents);
+            if record.context != Context::Routine {
+                self.take_mapped_contents(record);
+                self.mapped_contents.insert(record.address, *record);
+            }
         }
         same.is_some()
     }
@@ -240,19 +246,19 @@ impl Detector {
 
     /// A routine may write into a mapped variable, which it knows by its device address.
     fn forget_mapped_contents(&mut self, written: &Record) {
-        if let Some(&holder) = self.holder_of(written) {
-            self.take_contents(&Record {
-                context: holder.context,
-                host: holder.host + (written.address - holder.address),
-                ..*written
-            });
+        for transfer in self.take_mapped_contents(written) {
+            self.take_contents(&transfer);
         }
     }
 
-    fn holder_of(&self, record: &Record) -> Option<&Record> {
-        let (_, holder) = self.allocations.range(..=record.address).next_back()?;
-        let is_mapping = holder.context != Context::Routine;
-        (is_mapping && on_device(holder).contains(&record.address)).then_some(holder)
+    fn take_mapped_contents(&mut self, record: &Record) -> Vec<Record> {
+        let Range { start, end } = on_device(record);
+        let before = self.mapped_contents.range(..start).next_back();
+        let first = before
+            .filter(|(_, transfer)| on_device(transfer).end > start)
+            .map_or(start, |(&address, _)| address);
+        let taken = self.mapped_contents.extract_if(first..end, |_, _| true);
+        taken.map(|(_, transfer)| transfer).collect()
     }
 
     fn take_sent(&mut self, range: Range<u64>) -> Vec<Record> {
@@ -261,7 +267,9 @@ impl Detector {
     }
 
     fn blame_unused(&mut self, transfer: &Record) {
-        let variable = on_host(self.holder_of(transfer).unwrap_or(transfer));
+        let holder = self.allocations.range(..=transfer.address).next_back();
+        let holder = holder.filter(|(_, holder)| on_device(holder).contains(&transfer.address));
+        let variable = on_host(holder.map_or(transfer, |(_, holder)| holder));
         if self.revealed.range(variable).next().is_none() {
             self.blame(Problem::UnusedTransfer, transfer);
         }
@@ -288,6 +296,7 @@ impl Detector {
             self.blame_unused(&transfer);
         }
         self.allocations.remove(&record.address);
+        self.take_mapped_contents(record);
         if record.context == Context::Routine {
             self.take_contents(record);
         } else {

@@ -47,7 +47,8 @@ impl Stopwatch {
         let Some((first, others)) = self.events[..self.recorded].split_first() else {
             return;
         };
-        let latest = now();
+        // The marks may be another thread's, whose clock can be a little ahead.
+        let latest = now().max(self.times[0]);
         for (index, event) in others.iter().enumerate() {
             let time = event
                 .elapsed_ns_since(first)

@@ -1,6 +1,7 @@
 //! Records the event stream, for `LIBOMPTARGET_PROFILE` and for `omptarget profile`.
 
 mod outputs;
+mod own_file;
 mod session;
 mod spool;
 

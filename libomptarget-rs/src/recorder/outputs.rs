@@ -8,6 +8,7 @@ use omptarget_plugin_api::settings::{self, warn};
 use omptarget_record::ranks::{for_this_rank, tagged};
 use omptarget_record::{JOURNAL_VARIABLE, Kind, Record, trace};
 
+use super::own_file::OwnFile;
 use super::spool::Spool;
 use crate::events::now;
 
@@ -103,7 +104,11 @@ impl Output {
                 path.display()
             ))
         };
-        let spool = Spool::new(file.inspect_err(complain).ok()?, filler, tail_bytes);
+        let spool = Spool::new(
+            file.and_then(OwnFile::new).inspect_err(complain).ok()?,
+            filler,
+            tail_bytes,
+        );
         Some(Self {
             path: path.into(),
             spool: Some(spool),

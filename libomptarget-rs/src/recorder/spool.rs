@@ -4,17 +4,19 @@
 //! are in the process's memory. Making a window costs about as much as filling it, so in a long
 //! file another thread makes the next one meanwhile.
 
-use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 use std::{io, mem, ptr};
+
+use omptarget_plugin_api::Thread;
+
+use super::own_file::OwnFile;
 
 const WINDOW_BYTES: usize = 512 << 10;
 
 pub struct Spool {
-    file: Arc<File>,
+    file: Arc<OwnFile>,
     /// What the room after the contents holds.
     filler: u8,
     /// How many of each addition's last bytes the next one replaces.
@@ -22,7 +24,7 @@ pub struct Spool {
     /// Where the next addition goes.
     position: usize,
     window: Window,
-    next: Option<JoinHandle<io::Result<Window>>>,
+    next: Option<Thread<io::Result<Window>>>,
     is_trimmed: bool,
 }
 
@@ -37,7 +39,8 @@ struct Window {
 impl Window {
     /// Lengthens the file, which ends at `start`. Writing the room first turns a full disk into an
     /// error, where a store would crash.
-    fn append_to(file: &File, start: usize, filler: u8) -> io::Result<Self> {
+    fn append_to(file: &OwnFile, start: usize, filler: u8) -> io::Result<Self> {
+        let file = file.writable_to(start + WINDOW_BYTES)?;
         file.write_all_at(&vec![filler; WINDOW_BYTES], start as u64)?;
         let access = libc::PROT_READ | libc::PROT_WRITE;
         let descriptor = file.as_raw_fd();
@@ -76,7 +79,7 @@ impl Drop for Window {
 
 impl Spool {
     /// `file` is empty, and open for reading and writing.
-    pub fn new(file: File, filler: u8, tail_bytes: usize) -> Self {
+    pub fn new(file: OwnFile, filler: u8, tail_bytes: usize) -> Self {
         Self {
             file: Arc::new(file),
             filler,
@@ -110,12 +113,13 @@ impl Spool {
         while !self.is_trimmed && self.window.end < self.position + bytes.len() {
             self.move_window()?;
         }
-        self.file.write_all_at(bytes, self.position as u64)
+        let file = self.file.writable_to(self.position + bytes.len())?;
+        file.write_all_at(bytes, self.position as u64)
     }
 
     fn move_window(&mut self) -> io::Result<()> {
         let new = match self.next.take() {
-            Some(maker) => maker.join().expect("it does not panic")?,
+            Some(maker) => maker.join()?,
             None => Window::append_to(&self.file, self.window.end, self.filler)?,
         };
         let old = mem::replace(&mut self.window, new);
@@ -131,24 +135,25 @@ impl Spool {
 
     /// Cuts off the unused room, and makes none from now on.
     pub fn trim(&mut self) -> io::Result<()> {
-        drop(self.next.take().map(JoinHandle::join));
+        self.next = None;
         (self.window, self.is_trimmed) = (Window::default(), true);
-        let length = self.position + self.tail_bytes;
-        self.file
-            .set_len(if self.position == 0 { 0 } else { length as u64 })
+        let tail_bytes = if self.position == 0 {
+            0
+        } else {
+            self.tail_bytes
+        };
+        (self.file.writable_to(0)?).set_len((self.position + tail_bytes) as u64)
     }
 }
 
 /// Starts a thread that the program's signals are never delivered to.
-fn spawn_deaf<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Option<JoinHandle<T>> {
+fn spawn_deaf<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<Thread<T>> {
     // SAFETY: zeros are a valid set, and this thread's mask is put back.
     unsafe {
         let (mut all, mut usual) = (mem::zeroed(), mem::zeroed());
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut usual);
-        let thread = thread::Builder::new().spawn(work);
+        let thread = Thread::spawn(0, work);
         libc::pthread_sigmask(libc::SIG_SETMASK, &usual, ptr::null_mut());
         thread.ok()
     }
@@ -176,7 +181,7 @@ mod tests {
         #[test]
         fn the_file_is_whole_after_every_addition(lengths in lengths(), trim_after in 0..6usize) {
             let file = tempfile::NamedTempFile::new().unwrap();
-            let mut spool = Spool::new(file.reopen().unwrap(), b' ', TAIL.len());
+            let mut spool = Spool::new(OwnFile::new(file.reopen().unwrap()).unwrap(), b' ', TAIL.len());
             let mut contents = Vec::new();
             for (index, length) in lengths.into_iter().enumerate() {
                 let addition = vec![b'a' + index as u8; length + 1];

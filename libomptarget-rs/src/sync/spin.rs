@@ -1,4 +1,4 @@
-//! A mutex for critical sections of nanoseconds.
+//! A mutex for critical sections that nearly always take nanoseconds.
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;

@@ -16,6 +16,7 @@ mod info;
 mod memory_file;
 pub mod settings;
 mod table;
+mod thread;
 mod traits;
 
 pub use data::{
@@ -28,4 +29,5 @@ pub use gpu::{LabelHook, Parameters};
 pub use info::{DeviceInfo, Features, KernelInfo, Text};
 pub use memory_file::memory_file;
 pub use table::{Outcome, Status, TablePointer, VERSION};
+pub use thread::Thread;
 pub use traits::{Device, Platform};

@@ -4,7 +4,7 @@ use std::arch::x86_64::{_MM_HINT_T0, _mm_loadu_si128, _mm_prefetch, _mm_sfence, 
 use std::num::NonZero;
 use std::{ptr, thread};
 
-use omptarget_plugin_api::Transfer;
+use omptarget_plugin_api::{Thread, Transfer};
 
 pub const SMALLEST: usize = 16 << 20;
 /// One core cannot fill the memory bus, but a few can.
@@ -17,8 +17,8 @@ pub unsafe fn copy(transfer: &Transfer) {
     let threads = thread::available_parallelism()
         .map_or(1, NonZero::get)
         .min(MOST_THREADS);
-    let share = transfer.bytes / threads;
-    let copy_share = |index: usize| {
+    let (transfer, share) = (*transfer, transfer.bytes / threads);
+    let copy_share = move |index: usize| {
         let start = index * share;
         let bytes = if index + 1 == threads {
             transfer.bytes - start
@@ -34,17 +34,10 @@ pub unsafe fn copy(transfer: &Transfer) {
             )
         }
     };
-    thread::scope(|scope| {
-        for index in 1..threads {
-            if thread::Builder::new()
-                .spawn_scoped(scope, move || copy_share(index))
-                .is_err()
-            {
-                copy_share(index);
-            }
-        }
-        copy_share(0);
-    });
+    let start = |index| Thread::spawn(0, move || copy_share(index)).map_err(|_| copy_share(index));
+    let helpers: Vec<_> = (1..threads).flat_map(start).collect();
+    copy_share(0);
+    helpers.into_iter().for_each(Thread::join);
 }
 
 /// Copies past the caches, which spares reading the destination first. glibc does so only above a

@@ -128,3 +128,18 @@ fn a_trace_that_cannot_be_written_is_a_warning() {
             .assert_stderr("^omptarget warning: cannot write the profile ");
     }
 }
+
+#[test]
+fn a_trace_that_has_to_stop_stays_whole_and_harms_nothing() {
+    for (habit, cause) in [
+        ("descriptors", "the program has closed it"),
+        ("file-limit", "File too large"),
+    ] {
+        let (outcome, directory) = traced(Target::HOST, &[habit], "");
+        outcome
+            .assert_success()
+            .assert_stderr(&format!("the profile .* stops here: {cause}"));
+        let trace = read_json(directory.path().join("é run.json"));
+        assert!(events(&trace, "kernel").len() > 1000);
+    }
+}

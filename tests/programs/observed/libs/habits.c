@@ -4,11 +4,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { N = 100, STEPS = 4 };
 static int a[N], b[N], c[N];
+int global[N];
+#pragma omp declare target(global)
 
 static void read_a(void) {
   int sum = 0;
@@ -125,7 +128,8 @@ static void restore_after_routines(void) {
         omp_target_memset(mapped, 1, sizeof a, device);
       else
         omp_target_memcpy(mapped, b, sizeof(int), 8, 0, device, host);
-#pragma omp target update to(a)
+      omp_target_memset(omp_get_mapped_ptr(global, device), 1, 4, device);
+#pragma omp target update to(a, global)
       omp_target_memset(buffer, 1, sizeof a, device);
       omp_target_memcpy(buffer, a, sizeof a, 0, 0, device, host);
     }
@@ -153,6 +157,17 @@ static void launch(long count) {
        fgets(line, sizeof line, status);)
     if (!strncmp(line, "VmHWM", 5))
       fputs(line, stdout);
+}
+
+// As daemons do. Its own file then has the number of each that it closed.
+static void replace_descriptors(void) {
+  launch(1);
+  FILE *own = tmpfile();
+  for (int number = 3; number < 1000; number++)
+    dup2(fileno(own), number);
+  launch(10000);
+  if (lseek(fileno(own), 0, SEEK_END) != 0)
+    abort();
 }
 
 static void odd_names(void) {
@@ -187,6 +202,11 @@ int main(int argc, char **argv) {
   ON("restored") restore_after_routines();
   ON("nowait") run_nowait();
   ON("launch") launch(argc > 2 ? atol(argv[2]) : 1);
+  ON("descriptors") replace_descriptors();
+  ON("file-limit") {
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){600 << 10, 600 << 10});
+    launch(10000);
+  }
   ON("odd-names") odd_names();
   ON("killed") enter(0), kill(getpid(), SIGKILL);
   ON("fatal") {
