@@ -295,4 +295,18 @@ fn shuffles_and_votes() {
         "setp.eq.u32 %p0, %d2, 0; not.pred %p0, %p0; vote.sync.ballot.b32 %d0, %p0, -1",
         |_| 0xb6db_6db6,
     );
+    // Every lane is true, though only some came by it through `not`.
+    let all_true = "setp.eq.u32 %p1, %d2, 0; setp.ne.u32 %p0, %d2, 0; @%p1 not.pred %p0, %p0";
+    check(
+        &format!("{all_true}; vote.sync.uni.pred %d0, %p0, -1"),
+        |_| 1,
+    );
+    check(
+        &format!("{all_true}; vote.sync.uni.pred %d0, !%p0, -1"),
+        |_| 1,
+    );
+    check(
+        &format!("{all_true}; vote.sync.uni.pred %d0, %p1, -1"),
+        |_| 0,
+    );
 }
