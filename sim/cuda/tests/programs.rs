@@ -1,6 +1,6 @@
 //! Whole programs, where a directive cannot say what is expected.
 
-use omptarget_testkit::{Binary, Build, Target, build_dir, checkout, clean_command, execute};
+use omptarget_testkit::{Build, Target, build_dir, build_with_llvm_19s_runtime, checkout};
 
 #[test]
 fn the_example_passes_on_the_host_and_gives_the_documented_report() {
@@ -25,36 +25,13 @@ fn the_example_passes_on_the_host_and_gives_the_documented_report() {
 #[test]
 fn llvms_own_device_runtime_and_host_library_run() {
     let directory = tempfile::tempdir().unwrap();
-    let (path, upstream) = (
+    let cuda = format!("--cuda-path={}", build_dir().join("cuda").display());
+    let binary = build_with_llvm_19s_runtime(
+        "tests/programs/simulator/constructs.c",
+        Target::SM_90,
+        &["-foffload-lto", "-gline-tables-only", &cuda],
         directory.path().join("constructs"),
-        build_dir().join("upstream-19/usr/lib/llvm-19/lib"),
     );
-    let mut clang = clean_command("clang-19");
-    clang
-        .current_dir(checkout().join("tests/programs"))
-        .args([
-            "-O2",
-            "-fopenmp",
-            "--offload-arch=sm_90",
-            "-foffload-lto",
-            "-gline-tables-only",
-            "-I.",
-            "simulator/constructs.c",
-        ])
-        .arg(format!(
-            "--cuda-path={}",
-            build_dir().join("cuda").display()
-        ))
-        .arg(format!(
-            "-isystem{}",
-            upstream.join("clang/19/include").display()
-        ))
-        .arg(format!("-L{}", upstream.display()));
-    execute(clang.arg("-o").arg(&path)).assert_success();
-    let binary = Binary {
-        path,
-        target: Target::SM_90,
-    };
     let run = || binary.run().upstream().env("OMPTARGET_SIM_STRICT", "1");
     run()
         .args(["loops", "reductions", "generic", "nested"])

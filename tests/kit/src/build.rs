@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fmt};
 
-use crate::{Item, Outcome, Run, Target, build_dir, checkout, execute, omptarget, tree};
+use crate::{
+    Item, Outcome, Run, Target, build_dir, checkout, clean_command, execute, omptarget, tree,
+};
 
 /// A major version of clang, or of the flang beside it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,6 +59,29 @@ impl Binary {
         };
         (total("20") - total("10")) as f64 / 10.0
     }
+}
+
+/// Builds with plain clang 19 and LLVM's own device runtime, so that nothing of ours is linked.
+#[track_caller]
+pub fn build_with_llvm_19s_runtime(
+    source: &str,
+    target: Target,
+    flags: &[&str],
+    path: PathBuf,
+) -> Binary {
+    let upstream = build_dir().join("upstream-19/usr/lib/llvm-19/lib");
+    let mut clang = clean_command("clang-19");
+    clang
+        .current_dir(checkout())
+        .args(["-O2", "-fopenmp", "-Itests/programs", source])
+        .args(target.flags())
+        .args(flags)
+        .arg("-isystem")
+        .arg(upstream.join("clang/19/include"))
+        .arg("-L")
+        .arg(upstream);
+    execute(clang.arg("-o").arg(&path)).assert_success();
+    Binary { path, target }
 }
 
 pub(crate) fn is_fortran(source: &Path) -> bool {

@@ -23,7 +23,7 @@ use std::process::Command;
 pub use omptarget_layout::{Item, Layout};
 pub use tempfile::{TempDir, tempdir};
 
-pub use build::{Binary, Build, Compiler};
+pub use build::{Binary, Build, Compiler, build_with_llvm_19s_runtime};
 pub use outcome::{Outcome, execute, execute_within};
 pub use program::{Variant, variants_under};
 pub use run::Run;
