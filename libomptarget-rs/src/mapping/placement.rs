@@ -14,6 +14,7 @@ use crate::memory::{Block, Request};
 /// Larger items get a block each: a long-lived one then holds no neighbour's memory.
 const LARGEST_PACKED_ITEM: usize = 16 << 10;
 const LARGEST_PACK: usize = 1 << 20;
+const LONGEST_RED_ZONE: usize = 64 << 10;
 
 /// What `malloc` guarantees.
 const MIN_ALIGNMENT: usize = 16;
@@ -214,7 +215,13 @@ impl Placement {
             let request = &mut self.blocks[index].request;
             range.block = Some(index as u32);
             range.offset = align_up(request.bytes, alignment) + skew;
-            request.bytes = range.offset + bytes + policy.red_zone;
+            // A row too many of a checked array must not land in its neighbour.
+            let row = if policy.red_zone > 0 && !packed {
+                bytes.min(LONGEST_RED_ZONE)
+            } else {
+                0
+            };
+            request.bytes = range.offset + bytes + policy.red_zone.max(row);
             request.alignment = request.alignment.max(alignment);
         }
     }
