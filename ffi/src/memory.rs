@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 
 use omptarget_core::internal::{Device, Error, Result, Side};
-use omptarget_plugin_api::{DeviceAddress, Features, MemoryKind};
+use omptarget_plugin_api::{DeviceAddress, MemoryKind};
 
 use crate::copies::{null_pointer, too_large};
 use crate::devices::for_routine;
@@ -115,9 +115,7 @@ extern "C" fn omp_target_is_accessible(host: usize, bytes: usize, device: c_int)
     let routine = "omp_target_is_accessible";
     let is_accessible = match or_warn(routine, for_routine(routine, device)) {
         _ if host == 0 || host.checked_add(bytes).is_none() => false,
-        Some(Side::Device(device)) => {
-            device.has(Features::REACHES_HOST_MEMORY) || device.shares(host, bytes)
-        }
+        Some(Side::Device(device)) => device.reaches_host_memory() || device.shares(host, bytes),
         side => side.is_some(),
     };
     is_accessible.into()

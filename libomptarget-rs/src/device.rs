@@ -145,19 +145,24 @@ impl Device {
         }
     }
 
+    fn requires_shared_memory(&self) -> bool {
+        let modules = self.runtime.modules.lock();
+        modules.iter().any(|module| module.requires_shared_memory)
+    }
+
+    /// Whether this program's kernels can use ordinary host addresses.
+    pub fn reaches_host_memory(&self) -> bool {
+        self.has(Features::REACHES_HOST_MEMORY)
+            || self.has(Features::OFFERS_HOST_MEMORY) && self.requires_shared_memory()
+    }
+
     pub(crate) fn policy(&self) -> Policy {
         let settings = &self.runtime.settings;
-        let is_required = self
-            .runtime
-            .modules
-            .lock()
-            .iter()
-            .any(|module| module.requires_shared_memory);
         let locks_host_memory =
             settings.locking != Locking::Off && !self.has(Features::SYNCHRONOUS);
         Policy {
             shares_memory: self.has(Features::PREFERS_ZERO_COPY)
-                || is_required && self.has(Features::REACHES_HOST_MEMORY),
+                || self.requires_shared_memory() && self.reaches_host_memory(),
             packs: settings.pool_limits(0).largest_pooled > 0,
             red_zone: if self.has(Features::CHECKS_LABELS) {
                 RED_ZONE

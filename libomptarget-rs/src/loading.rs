@@ -147,7 +147,14 @@ impl Device {
         host_values: &HostValues,
         globals: &mut Vec<Mapping>,
     ) -> Result<LoadedImage> {
-        if module.requires_shared_memory && !self.has(Features::REACHES_HOST_MEMORY) {
+        if module.requires_shared_memory && self.has(Features::OFFERS_HOST_MEMORY) {
+            (open.handle).label(
+                plugin::Label::HostMemory,
+                plugin::DeviceAddress(0),
+                usize::MAX,
+                "",
+            );
+        } else if module.requires_shared_memory && !self.has(Features::REACHES_HOST_MEMORY) {
             return Err(Error::refused(
                 "the program requires unified_shared_memory, but this device cannot reach ordinary host memory (an AMD GPU needs HSA_XNACK=1, and an NVIDIA GPU HMM or ATS)",
             ));

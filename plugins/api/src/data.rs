@@ -81,6 +81,9 @@ pub enum Label {
     Pool = 0,
     Live = 1,
     Retired = 2,
+    /// With any size but 0: the program requires unified shared memory. Only for a device with
+    /// [`Features::OFFERS_HOST_MEMORY`](crate::Features::OFFERS_HOST_MEMORY).
+    HostMemory = 3,
 }
 
 #[repr(u32)]

@@ -61,7 +61,7 @@ impl<'a> Launch<'a> {
 
 /// The function through which a simulated driver learns of [`Label`]s.
 #[derive(Clone, Copy)]
-pub struct LabelHook(unsafe extern "C" fn(Label, u64, u64, *const u8, usize));
+pub struct LabelHook(unsafe extern "C" fn(Label, u64, u64, *const u8, usize) -> bool);
 
 impl LabelHook {
     /// `None` for a vendor's driver.
@@ -75,7 +75,15 @@ impl LabelHook {
             .map(|hook| Self(*hook))
     }
 
+    pub fn offers_host_memory(self) -> bool {
+        self.accepts(Label::HostMemory, DeviceAddress(0), 0, "")
+    }
+
     pub fn call(self, label: Label, address: DeviceAddress, bytes: usize, name: &str) {
+        self.accepts(label, address, bytes, name);
+    }
+
+    fn accepts(self, label: Label, address: DeviceAddress, bytes: usize, name: &str) -> bool {
         // SAFETY: the simulator only looks the address up, and copies the name.
         unsafe {
             self.0(

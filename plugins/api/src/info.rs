@@ -55,6 +55,9 @@ bitflags::bitflags! {
         /// The driver checks accesses against [`Label`](crate::Label)s. The core then leaves red
         /// zones between sub-allocations and describes each of them.
         const CHECKS_LABELS = 1 << 3;
+        /// The driver reports host addresses as mistakes until it is given
+        /// [`Label::HostMemory`](crate::Label::HostMemory), and then kernels can use them.
+        const OFFERS_HOST_MEMORY = 1 << 4;
     }
 }
 

@@ -31,7 +31,7 @@ impl Platform for Cuda {
                 "the NVIDIA driver reports no device",
             ));
         }
-        let describe = |index| Gpu::new(driver, index)?.describe(label.is_some());
+        let describe = |index| Gpu::new(driver, index)?.describe(label);
         let devices = (0..count as usize).map(describe).collect::<Result<_>>()?;
         Ok(Self {
             driver,
@@ -72,7 +72,7 @@ impl Gpu {
         Ok(value as u32)
     }
 
-    fn describe(self, checks_labels: bool) -> Result<DeviceInfo> {
+    fn describe(self, label: Option<LabelHook>) -> Result<DeviceInfo> {
         let Self { driver, handle } = self;
         let mut name = [0u8; 256];
         // SAFETY: each pointer is valid for what the call stores; the name keeps its last NUL.
@@ -89,7 +89,11 @@ impl Gpu {
         let major = self.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
         let minor = self.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         let mut features = Features::empty();
-        features.set(Features::CHECKS_LABELS, checks_labels);
+        features.set(Features::CHECKS_LABELS, label.is_some());
+        features.set(
+            Features::OFFERS_HOST_MEMORY,
+            label.is_some_and(LabelHook::offers_host_memory),
+        );
         features.set(
             Features::REACHES_HOST_MEMORY,
             self.attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)? != 0,

@@ -34,6 +34,8 @@ pub struct Settings {
     pub memory: u64,
     /// Kernels can reach ordinary host memory.
     pub unified_memory: bool,
+    /// The user has left `unified_memory` to the program, whose runtime may turn it on.
+    pub offers_unified_memory: bool,
     /// A warning ends the process.
     pub strict: bool,
 }
@@ -45,7 +47,8 @@ impl Settings {
     pub fn from_environment() -> Result<Self, String> {
         let seed = read("OMPTARGET_SIM_SEED", "a whole number", number)?;
         let usual_schedule = seed.map_or(Schedule::Deferred, |_| Schedule::Mixed);
-        let switch = |name| read(name, "on or off", switch).map(Option::unwrap_or_default);
+        let switch = |name| read(name, "on or off", switch);
+        let unified_memory = switch("OMPTARGET_SIM_UNIFIED_MEMORY")?;
         Ok(Self {
             architectures: read("OMPTARGET_SIM", "a list", |text| Some(list(text)))?
                 .unwrap_or_default(),
@@ -65,8 +68,9 @@ impl Settings {
             )?,
             memory: read("OMPTARGET_SIM_MEMORY", "a size such as 512M or 8G", size)?
                 .unwrap_or(DEFAULT_MEMORY),
-            unified_memory: switch("OMPTARGET_SIM_UNIFIED_MEMORY")?,
-            strict: switch("OMPTARGET_SIM_STRICT")?,
+            unified_memory: unified_memory == Some(true),
+            offers_unified_memory: unified_memory.is_none(),
+            strict: switch("OMPTARGET_SIM_STRICT")? == Some(true),
         })
     }
 }

@@ -21,6 +21,25 @@ fn the_example_passes_on_the_host_and_gives_the_documented_report() {
     }
 }
 
+#[test]
+fn host_memory_is_open_to_a_program_that_requires_it_unless_the_user_decides() {
+    const VARIABLE: &str = "OMPTARGET_SIM_UNIFIED_MEMORY";
+    let build = |name| {
+        Build::new(format!("tests/programs/simulator/{name}.c"))
+            .target(Target::SM_90)
+            .binary()
+    };
+    let (requiring, mistaken) = (build("unified_memory"), build("unmapped_pointer"));
+    requiring.run().finish().assert_success();
+    let refused = requiring.run().env(VARIABLE, "0").finish();
+    refused.assert_fails_with("requires unified_shared_memory, but this device cannot");
+    mistaken
+        .run()
+        .finish()
+        .assert_fails_with("host memory that is not mapped");
+    mistaken.run().env(VARIABLE, "1").finish().assert_success();
+}
+
 /// Nothing of ours but the simulator takes part. The failures are those that the manual explains.
 #[test]
 fn llvms_own_device_runtime_and_host_library_run() {

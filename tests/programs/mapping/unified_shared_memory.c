@@ -1,5 +1,4 @@
 // Under unified_shared_memory maps share the host's storage, unless they say close.
-// ENV[sm_90]: OMPTARGET_SIM_UNIFIED_MEMORY=1
 // ENV[gfx90a]: HSA_XNACK=1
 // BUNDLE: no
 #include <omp.h>

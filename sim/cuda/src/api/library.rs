@@ -63,6 +63,9 @@ pub extern "C" fn cuGetErrorString(code: u32, text: Out<*const c_char>) -> u32 {
 
 /// Describes a runtime's sub-allocations: see `Memory::label`. Real drivers lack this symbol.
 ///
+/// With `what` 3 it turns unified memory on, or for a `size` of 0 only asks whether it would.
+/// Returns whether the label was accepted.
+///
 /// # Safety
 /// `name` must point to `name_length` bytes, unless that is 0.
 #[unsafe(no_mangle)]
@@ -72,12 +75,20 @@ pub unsafe extern "C" fn omptarget_sim_label(
     size: u64,
     name: *const u8,
     name_length: usize,
-) {
+) -> bool {
+    const HOST_MEMORY: u32 = 3;
     // SAFETY: the caller's promise.
     let name = unsafe { label_name(name, name_length) };
-    if let Some(mut driver) = lock()
-        && let Err(reason) = driver.memory.label(what, address, size, &name)
-    {
-        driver.warn(format_args!("omptarget_sim_label: {reason}"));
+    let Some(mut driver) = lock() else {
+        return false;
+    };
+    if what == HOST_MEMORY {
+        let settings = &mut driver.settings;
+        settings.unified_memory |= settings.offers_unified_memory && size != 0;
+        return settings.offers_unified_memory;
     }
+    let outcome = driver.memory.label(what, address, size, &name);
+    outcome
+        .inspect_err(|reason| driver.warn(format_args!("omptarget_sim_label: {reason}")))
+        .is_ok()
 }

@@ -58,6 +58,7 @@ exports! {
 }
 
 /// Describes a runtime's sub-allocations. Only simulated drivers have it, and it is not counted.
+/// Returns whether the label was accepted.
 ///
 /// # Safety
 /// `name` points to `name_length` bytes.
@@ -68,12 +69,13 @@ pub unsafe extern "C" fn omptarget_sim_label(
     size: u64,
     name: *const u8,
     name_length: usize,
-) {
+) -> bool {
     // SAFETY: the caller's promise.
     let name = unsafe { label_name(name, name_length) };
-    if let Some(mut runtime) = lock()
-        && let Err(reason) = runtime.memory.label(what, address, size, &name)
-    {
-        runtime.warn(format_args!("omptarget_sim_label: {reason}"));
-    }
+    lock().is_some_and(|mut runtime| {
+        let outcome = runtime.memory.label(what, address, size, &name);
+        outcome
+            .inspect_err(|reason| runtime.warn(format_args!("omptarget_sim_label: {reason}")))
+            .is_ok()
+    })
 }
