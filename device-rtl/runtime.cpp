@@ -2,6 +2,7 @@
 // entry points after the linker has chosen its archive members, so all of them must already be
 // loaded.
 
+#include "libc/aligned_new.cpp"
 #include "libc/complex.cpp"
 #include "libc/cxx_abi.cpp"
 #include "libc/failure.cpp"

@@ -1,4 +1,4 @@
-// What C++ code calls without saying so. clang's own headers define `new` and `delete`.
+// What C++ code calls without saying so. clang's own headers define plain `new` and `delete`.
 
 #include "../gpu/spin_lock.h"
 #include "libc.h"

@@ -26,8 +26,10 @@ const MODULES: [(&str, &[&str]); 4] = [
 
 /// No processor is named, so that one build serves them all. `-ffreestanding` would keep the
 /// runtime from being inlined, and vectorising would hide its state from the optimiser.
+/// LLVM 22 keeps `noundef` on a `min` that it moves out of a branch, and then drops the branch's test.
 const FLAGS: &str = "-c -flto -O2 -std=c++20 -Wall -Wextra -nogpulib -nostdlibinc -fno-exceptions \
-    -fno-rtti -fvisibility=hidden -fconvergent-functions -fno-vectorize -fno-slp-vectorize";
+    -fno-rtti -fvisibility=hidden -fconvergent-functions -fno-vectorize -fno-slp-vectorize \
+    -fvisibility-global-new-delete=force-hidden -Xclang -no-enable-noundef-analysis";
 const TRIPLE_FLAGS: [(&str, &str); 2] = [
     (NVPTX, "--cuda-feature=+ptx63"),
     (AMDGCN, "-Xclang -mcode-object-version=none"),

@@ -69,6 +69,13 @@ static void heap() {
       large[(1 << 20) - 1] = 1;
       delete[] large;
     }
+    struct alignas(256) Wide {
+      int value = 7;
+    };
+    Wide *volatile one = new Wide, *volatile several = new Wide[3];
+    EXPECT(size_t(one) % 256 == 0 && size_t(several) % 256 == 0 && several[2].value == 7);
+    delete one;
+    delete[] several;
     void *volatile too_large = malloc(size_t(1) << 40);
     EXPECT(!too_large);
     int *zeros = (int *)calloc(9, sizeof(int));
