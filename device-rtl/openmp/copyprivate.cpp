@@ -6,7 +6,7 @@
 
 #include "../gpu/spin_lock.h"
 #include "../libc/libc.h"
-#include "team.h"
+#include "task_context.h"
 
 namespace copyprivate {
 
@@ -46,6 +46,7 @@ extern "C" [[gnu::noinline]] void __kmpc_copyprivate(Location *, i32, usize list
                                                      void **variables, copyprivate::Copy copy,
                                                      i32 ranTheBlock) {
   using namespace copyprivate;
+  context::awaitDescendants();
   if (team::size() == 1)
     return;
   if (ranTheBlock)

@@ -1,11 +1,14 @@
 // `barrier`, `flush`, `single`, `masked`, `cancel` and `error`.
 
 #include "../libc/libc.h"
-#include "team.h"
+#include "task_context.h"
 
 extern "C" {
 
-[[gnu::always_inline]] void __kmpc_barrier(Location *, i32) { team::barrier(); }
+[[gnu::always_inline]] void __kmpc_barrier(Location *, i32) {
+  context::awaitDescendants();
+  team::barrier();
+}
 
 void __kmpc_flush(Location *) { gpu::fence<gpu::System>(); }
 
@@ -19,8 +22,8 @@ void __kmpc_end_masked(Location *, i32) {}
 // Cancellation is off, as it is by default on the host.
 i32 __kmpc_cancel(Location *, i32, i32) { return false; }
 i32 __kmpc_cancellationpoint(Location *, i32, i32) { return false; }
-i32 __kmpc_cancel_barrier(Location *, i32) {
-  team::barrier();
+i32 __kmpc_cancel_barrier(Location *location, i32 thread) {
+  __kmpc_barrier(location, thread);
   return false;
 }
 

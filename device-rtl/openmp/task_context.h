@@ -5,6 +5,7 @@
 #pragma once
 
 #include "../libc/libc.h"
+#include "events.h"
 #include "team.h"
 
 enum ScheduleKind : u32 {
@@ -47,6 +48,8 @@ struct TaskContext {
   /// Of the enclosing `reduction(task, ...)`.
   const ReductionItem *reductions = nullptr;
   u32 reductionCount = 0;
+  /// Of the detached tasks that descend from this one.
+  Event *pending = nullptr;
 };
 
 namespace context {
@@ -75,6 +78,7 @@ static void push(TaskContext *storage) {
   TaskContext *outer = current();
   *storage = outer ? *outer : TaskContext{};
   storage->outer = outer;
+  storage->pending = nullptr;
   storage->level = team::level();
   storage->isExplicit = storage->isFinal = false;
   // Adding a zero that the optimiser cannot see keeps it from replacing `slots` in the readers.
@@ -111,9 +115,21 @@ ALWAYS_INLINE static TaskContext &write() {
 
 [[gnu::noinline]] static void dropOwned() {
   if (TaskContext *context = owned()) {
+    events::awaitAll(context->pending);
     adopt(context->outer);
     free(context);
   }
+}
+
+[[gnu::noinline]] static void awaitOwnedEvents() {
+  if (TaskContext *context = owned())
+    events::awaitAll(context->pending);
+}
+
+/// Precedes a barrier, so that all the team's tasks are complete after it.
+static void awaitDescendants() {
+  if (thread::anyHasState)
+    awaitOwnedEvents();
 }
 
 static void endImplicitTask() {

@@ -1,7 +1,7 @@
 // `task`, `taskloop` and their relatives (OpenMP 5.2, chapter 12).
 //
-// A task runs at once, on the thread that creates it. So every dependence is met, there is never
-// anything to wait for, and the tasks of a reduction can update the list item itself.
+// A task runs at once, on the thread that creates it. So the tasks of a reduction can update the
+// list item itself, and there is nothing to wait for but the events of detached tasks.
 
 #include "schedule.h"
 #include "task_context.h"
@@ -26,6 +26,8 @@ using Duplicate = void (*)(Task *to, Task *from, i32 runsLast);
 struct alignas(heapAlignment) Header {
   TaskContext context;
   usize taskBytes, sharedsBytes;
+  /// Null unless it is detached.
+  Event *event;
   u32 flags;
   bool isRunning, wantsResuming;
 };
@@ -35,7 +37,7 @@ static Header &header(Task *task) { return ((Header *)task)[-1]; }
 [[gnu::noinline]] static Task *allocate(u32 flags, usize taskBytes, usize sharedsBytes) {
   taskBytes = alignUp(taskBytes, heapAlignment);
   auto *header = (Header *)allocateOrFail(sizeof(Header) + taskBytes + sharedsBytes);
-  *header = {{}, taskBytes, sharedsBytes, flags, false, false};
+  *header = {{}, taskBytes, sharedsBytes, nullptr, flags, false, false};
   auto *task = (Task *)(header + 1);
   task->shareds = (char *)task + taskBytes;
   task->part = 0;
@@ -57,6 +59,46 @@ static void destroy(Task *task) {
   free(&header(task));
 }
 
+/// Leaves a finished task's event, and those of its descendants, to its parent.
+static void bequeathEvents(Header &own) {
+  Event *&list = context::ensureOwned().pending;
+  events::awaitThose(list, [](Event &) { return false; });
+  auto add = [&](Event *event) { event->next = list, list = event; };
+  while (Event *event = own.context.pending) {
+    own.context.pending = event->next;
+    event->isOfChild = false;
+    add(event);
+  }
+  if (own.event)
+    add(own.event);
+}
+
+/// Waits for those of the current task's events that `isNeeded` picks.
+template <class Filter> [[gnu::noinline]] static void await(Filter isNeeded) {
+  if (TaskContext *own = context::owned())
+    events::awaitThose(own->pending, isNeeded);
+}
+
+static void awaitPredecessors(const Dependence *dependences, u32 count) {
+  await([=](Event &event) {
+    for (u32 i = 0; event.isOfChild && i < event.dependenceCount; ++i)
+      for (u32 j = 0; j < count; ++j)
+        if (event.dependences[i].conflictsWith(dependences[j]))
+          return true;
+    return false;
+  });
+}
+
+static void keepDependences(Task *task, const Dependence *dependences, u32 count) {
+  Event *event = header(task).event;
+  if (!event || count == 0)
+    return;
+  event->dependences = (Dependence *)allocateOrFail(count * sizeof(Dependence));
+  event->dependenceCount = count;
+  for (u32 i = 0; i < count; ++i)
+    event->dependences[i] = dependences[i];
+}
+
 /// An untied task returns at each scheduling point, having submitted itself again.
 [[gnu::noinline]] static void finish(Task *task) {
   Header &own = header(task);
@@ -65,6 +107,8 @@ static void destroy(Task *task) {
     task->entry(team::threadNumber(), task);
   }
   context::adopt(own.context.outer);
+  if (own.event || own.context.pending)
+    bequeathEvents(own);
   destroy(task);
 }
 
@@ -133,13 +177,21 @@ i32 __kmpc_omp_task(Location *, i32, Task *created) {
   return 0;
 }
 
-i32 __kmpc_omp_task_with_deps(Location *, i32, Task *created, i32, void *, i32, void *) {
+i32 __kmpc_omp_task_with_deps(Location *, i32, Task *created, i32 count, Dependence *dependences,
+                              i32, void *) {
+  task::awaitPredecessors(dependences, count);
+  task::keepDependences(created, dependences, count);
   task::submit(created);
   return 0;
 }
 
 // With a false `if` clause, compiled code calls the entry itself between these two.
-void __kmpc_omp_task_begin_if0(Location *, i32, Task *created) { task::begin(created); }
+void __kmpc_omp_task_begin_if0(Location *, i32, Task *created) {
+  // Such a task's dependences are not passed along with it, so it may have any.
+  static constexpr Dependence any{0, 0, Dependence::AllMemory};
+  task::keepDependences(created, &any, 1);
+  task::begin(created);
+}
 void __kmpc_omp_task_complete_if0(Location *, i32, Task *created) { task::finish(created); }
 
 void __kmpc_taskloop_5(Location *, i32, Task *pattern, i32 /*condition*/, u64 *lower, u64 *upper,
@@ -154,17 +206,49 @@ void __kmpc_taskloop(Location *, i32, Task *pattern, i32 /*condition*/, u64 *low
   task::runLoop(pattern, lower, upper, granularity, amount, false, duplicate);
 }
 
-i32 __kmpc_omp_taskwait(Location *, i32) { return 0; }
+i32 __kmpc_omp_taskwait(Location *, i32) {
+  if (thread::anyHasState)
+    task::await([](Event &event) { return event.isOfChild; });
+  return 0;
+}
+
 i32 __kmpc_omp_taskyield(Location *, i32, i32) { return 0; }
-void __kmpc_omp_wait_deps(Location *, i32, i32, void *, i32, void *) {}
-void __kmpc_omp_taskwait_deps_51(Location *, i32, i32, void *, i32, void *, i32) {}
-void __kmpc_taskgroup(Location *, i32) {}
-void __kmpc_end_taskgroup(Location *, i32) {}
+
+void __kmpc_omp_wait_deps(Location *, i32, i32 count, Dependence *dependences, i32, void *) {
+  if (thread::anyHasState)
+    task::awaitPredecessors(dependences, count);
+}
+
+void __kmpc_omp_taskwait_deps_51(Location *location, i32 thread, i32 count, Dependence *dependences,
+                                 i32, void *, i32 /*nowait*/) {
+  __kmpc_omp_wait_deps(location, thread, count, dependences, 0, nullptr);
+}
+
+void __kmpc_taskgroup(Location *, i32) {
+  if (TaskContext *own = context::owned())
+    for (Event *event = own->pending; event; event = event->next)
+      ++event->laterGroups;
+}
+
+void __kmpc_end_taskgroup(Location *, i32) {
+  // An event that began inside the group is gone before its count is looked at again.
+  if (thread::anyHasState)
+    task::await([](Event &event) { return event.laterGroups-- == 0; });
+}
+
 i32 __kmpc_omp_reg_task_with_affinity(Location *, i32, Task *, i32, void *) { return 0; }
 
-// `detach`. Nothing waits for the event.
-void *__kmpc_task_allow_completion_event(Location *, i32, Task *created) { return created; }
-void omp_fulfill_event(usize) {}
+/// `detach`.
+Event *__kmpc_task_allow_completion_event(Location *, i32, Task *created) {
+  auto *event = (Event *)allocateOrFail(sizeof(Event));
+  *event = {};
+  return task::header(created).event = event;
+}
+
+void omp_fulfill_event(usize handle) {
+  gpu::fence<gpu::Device>();
+  gpu::store<gpu::Device>(&((Event *)handle)->isFulfilled, 1u);
+}
 
 /// `taskgroup task_reduction`.
 void *__kmpc_taskred_init(i32, i32, ReductionItem *items) { return items; }
