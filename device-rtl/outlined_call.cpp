@@ -12,6 +12,7 @@
 #include "openmp/outlined_call.h"
 
 #include "gpu/gpu.h"
+#include "openmp/callbacks.h"
 
 namespace outlined {
 
@@ -52,11 +53,27 @@ struct Call {
   Call call{function, &thread, &boundThread, arguments, count};
   if (count > mostExactArguments)
     return call.with(Indices<mostOutlinedArguments>{});
-  if (__omptarget_rs_link_is_optimized())
-    return call.with(Indices<mostExactArguments>{});
-  // The optimiser meets this branch before it knows that it is dead, and must leave it alone.
-  call.function = gpu::opaque(function);
+  call.with(Indices<mostExactArguments>{});
+}
+
+[[gnu::always_inline]] void __omptarget_rs_call_unoptimized(void *function, i32 thread,
+                                                            void **arguments, usize count) {
+  using namespace outlined;
+  i32 boundThread = 0;
+  // The optimiser meets this function before it knows that it is dead, and must leave it alone.
+  Call call{gpu::opaque(function), &thread, &boundThread, arguments, count};
+  if (count > mostExactArguments)
+    return call.with(Indices<mostOutlinedArguments>{});
   call.exactly(Indices<mostExactArguments + 1>{});
+}
+
+void __omptarget_rs_call_when_inlined(OutlinedCaller callee, void *function, i32 thread,
+                                      void **arguments, usize count) {
+  hideCallers<__omptarget_rs_call_when_inlined>(callee);
+  // This never recurses, but the inliner refuses a function that might.
+  if (!__omptarget_rs_is_constant(count) && !gpu::opaque((void *)callee))
+    __omptarget_rs_call_when_inlined(callee, function, thread, arguments, count);
+  callee(function, thread, arguments, count);
 }
 
 extern "C" {
@@ -64,10 +81,12 @@ void __kmpc_parallel_51(void *, i32, i32, i32, i32, void *, void *, void *, usiz
 void __kmpc_parallel_60(void *, i32, i32, i32, i32, void *, void *, void *, usize, i32);
 }
 
+// With too many arguments, inlining leaves nothing here that touches the state.
 void __omptarget_rs_recursive_caller() {
 #if __clang_major__ < 22
-  __kmpc_parallel_51(nullptr, 0, 1, -1, -1, nullptr, nullptr, nullptr, 0);
+  __kmpc_parallel_51(nullptr, 0, 1, -1, -1, nullptr, nullptr, nullptr, mostOutlinedArguments + 1);
 #else
-  __kmpc_parallel_60(nullptr, 0, 1, -1, -1, nullptr, nullptr, nullptr, 0, 0);
+  __kmpc_parallel_60(nullptr, 0, 1, -1, -1, nullptr, nullptr, nullptr, mostOutlinedArguments + 1,
+                     0);
 #endif
 }

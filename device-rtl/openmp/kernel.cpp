@@ -20,9 +20,9 @@ KEPT_FOR_OPTIMIZER void __kmpc_barrier_simple_spmd(Location *, i32) { gpu::syncB
 /// Gives a worker the published region, and says whether it is in the team.
 [[gnu::noinline]] bool __kmpc_kernel_parallel(workers::Region *region) {
   *region = workers::region;
-  if (!*region || gpu::threadId() >= team::members)
+  if (!*region || gpu::threadId() >= workers::members)
     return false;
-  context::adopt(workers::parentContext);
+  workers::joinTeam();
   return true;
 }
 
@@ -56,6 +56,7 @@ ALWAYS_INLINE static void startTeam(const KernelEnvironment &environment,
   kernel::isSpmdAsWritten = environment.mode == Spmd;
   kernel::launch = launch;
   team::inRegion = false;
+  team::members = team::wholeBlock;
 
   thread::anyHasState = environment.mayNestParallelism;
   merged_chunks::possible = environment.mode == Spmd && environment.reductionRecordSize != 0;

@@ -19,23 +19,28 @@ static u32 chooseMembers(bool condition, i32 requested) {
   return kernel::isSpmd ? team::wholeBlock : kernel::threadLimit();
 }
 
-/// In SPMD mode every thread stores the same values, and reads them only after its own store.
+/// A region of the whole block stores nothing but a constant, which the optimiser can forward.
 ALWAYS_INLINE static void enterOutermost(u32 members) {
-  if (kernel::isSpmd)
+  if (!kernel::isSpmd) {
+    team::barrierWord = 0;
+    team::enterInGenericMode(members);
+  } else if (members == team::wholeBlock) {
     gpu::syncBlockAligned();
-  team::inRegion = true;
-  team::members = members;
-  if (members == team::wholeBlock)
-    return;
-  team::barrierWord = 0;
-  if (kernel::isSpmd)
+    team::inRegion = true;
+  } else {
+    team::barrierWord = 0;
     gpu::syncBlockAligned();
+    team::inRegion = true;
+    team::members = members;
+  }
 }
 
 ALWAYS_INLINE static void leaveOutermost() {
-  if (kernel::isSpmd)
-    gpu::syncBlockAligned();
+  if (!kernel::isSpmd)
+    return team::leaveInGenericMode();
+  gpu::syncBlockAligned();
   team::inRegion = false;
+  team::members = team::wholeBlock;
 }
 
 /// The first test is constant for most kernels, which the second is not.
@@ -64,10 +69,10 @@ ALWAYS_INLINE static void run(bool condition, i32 requested, void *function,
   }
 
   if (!kernel::isSpmd && members > 1) {
-    workers::run(wrapper, arguments, count);
+    workers::run(wrapper, members, arguments, count);
   } else if (isNested || !kernel::isSpmd || members == team::wholeBlock ||
              gpu::threadId() < members) {
-    __omptarget_rs_call_outlined(function, team::threadNumber(), arguments, count);
+    callOutlined(function, team::threadNumber(), arguments, count);
     context::endImplicitTask();
   }
 

@@ -4,10 +4,13 @@
 // describes it for the whole block. They are separate scalars that a simple kernel only ever sets
 // to constants, which lets the optimiser forward them to their uses and delete them. What differs
 // between threads is hidden behind one more such scalar.
+//
+// All threads that read one of these store the same value to it first: see own_stores.h.
 #pragma once
 
 #include "../gpu/gpu.h"
 #include "abi.h"
+#include "own_stores.h"
 
 namespace kernel {
 
@@ -45,9 +48,10 @@ PER_BLOCK(u8) states[gpu::maxBlockSize];
 
 static u8 state() { return anyHasState ? states[gpu::threadId()] : 0; }
 
-/// Must precede `set` and `setState`. Entry points inline it, so that the optimiser can tell which
-/// kernels it belongs to.
-ALWAYS_INLINE static void allowState() { anyHasState = true; }
+/// Must precede `set` and `setState`.
+[[gnu::noinline]] static void allowState() {
+  storeForThisThread([] { ALWAYS_STORED(anyHasState) = true; });
+}
 
 static void setState(u8 state) { states[gpu::threadId()] = state; }
 
@@ -70,6 +74,17 @@ PER_BLOCK(bool) inRegion;
 PER_BLOCK(u32) members;
 /// For the barrier of a team smaller than the block: a generation, above a count of warps.
 PER_BLOCK(u32) barrierWord;
+
+[[gnu::noinline]] static void enterInGenericMode(u32 size) {
+  storeForThisThread([=] {
+    ALWAYS_STORED(inRegion) = true;
+    ALWAYS_STORED(members) = size;
+  });
+}
+
+[[gnu::noinline]] static void leaveInGenericMode() {
+  storeForThisThread([] { inRegion = false; });
+}
 
 static u32 outermostSize() { return members == wholeBlock ? gpu::blockSize() : members; }
 

@@ -14,11 +14,12 @@ using Region = void (*)(u16 level, u32 thread);
 constexpr usize fewArguments = 16;
 
 PER_BLOCK(Region) region;
+PER_BLOCK(u32) members;
 PER_BLOCK(void **) arguments;
 PER_BLOCK(void *) argumentStorage[fewArguments];
 PER_BLOCK(TaskContext *) parentContext;
 
-ALWAYS_INLINE static void run(Region wrapper, void **values, usize count) {
+ALWAYS_INLINE static void run(Region wrapper, u32 teamSize, void **values, usize count) {
   // The values are on the main thread's stack, which no other thread can read.
   auto **copy = count <= fewArguments ? (void **)argumentStorage
                                       : (void **)allocateOrFail(count * sizeof(void *));
@@ -26,11 +27,20 @@ ALWAYS_INLINE static void run(Region wrapper, void **values, usize count) {
     copy[i] = values[i];
   arguments = copy;
   parentContext = context::current();
+  members = teamSize;
   region = wrapper;
   gpu::syncBlock();
   gpu::syncBlock();
   if (count > fewArguments)
     free(copy);
+}
+
+/// A worker repeats the main thread's stores.
+ALWAYS_INLINE static void joinTeam() {
+  team::enterInGenericMode(members);
+  if (parentContext)
+    thread::allowState();
+  context::adopt(parentContext);
 }
 
 static void dismiss() {

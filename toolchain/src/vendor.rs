@@ -11,6 +11,9 @@ use crate::find_on_path;
 
 const EMPTY_ARCHIVE_BYTES: u64 = 8;
 
+/// At its default of 256 rounds, one long kernel makes the optimiser give up on all the others.
+pub const OPTIMIZER_LIMIT: &str = "-openmp-opt-max-iterations=4096";
+
 /// A real or stand-in CUDA toolkit.
 pub struct Cuda {
     pub root: PathBuf,
@@ -73,7 +76,11 @@ fn link_device_runtime(tree: &Layout, compiler: &Compiler, triple: &str, flags: 
     // The library is named because the driver leaves it out along with a missing math library.
     if compiler.has_legacy_device_link() {
         flags.link.extend([search, "-lomptarget.devicertl".into()]);
+        flags
+            .link
+            .push(format!("-Wl,--offload-opt={OPTIMIZER_LIMIT}").into());
     } else {
+        flags.add_to_device_link(triple, format!("--plugin-opt={OPTIMIZER_LIMIT}"));
         flags.add_to_device_link(triple, search);
         flags.add_to_device_link(triple, "-lompdevice");
     }

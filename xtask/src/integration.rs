@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use omptarget_layout::{AMDGCN, Item, Layout, NVPTX};
+use omptarget_toolchain::vendor::OPTIMIZER_LIMIT;
 
 use crate::checkout;
 use crate::tree::{Content, Tree};
@@ -81,6 +82,8 @@ fn clang_config(layout: &Layout) -> String {
          -Wl,-rpath,{lib}\n\
          -Xoffload-linker-{NVPTX} -L{nvptx}\n\
          -Xoffload-linker-{AMDGCN} -L{amdgcn}\n\
+         -Xoffload-linker-{NVPTX} -mllvm={OPTIMIZER_LIMIT}\n\
+         -Xoffload-linker-{AMDGCN} -mllvm={OPTIMIZER_LIMIT}\n\
          --libomptarget-nvptx-bc-path={nvptx}\n"
     )
 }

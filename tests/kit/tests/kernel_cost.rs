@@ -4,12 +4,14 @@ use std::os::unix::fs::symlink;
 use std::{fs, str};
 
 use omptarget_testkit::{
-    Binary, Build, Compiler, Target, build_dir, clean_command, execute, tempdir,
+    Binary, Build, Compiler, Target, build_dir, checkout, clean_command, execute, tempdir,
 };
 use regex_lite::Regex;
 
 /// Each kernel's registers and bytes of shared memory with upstream 19's device runtime, for sm_90.
 const UPSTREAM: [(&str, u32, u32); 3] = [("triad", 28, 0), ("dot", 32, 136), ("stencil", 30, 0)];
+
+const NEIGHBOURS: &str = "tests/kit/tests/fixtures/costly_neighbours.c";
 
 fn loops(target: Target, compiler: u32) -> Build {
     Build::new("tests/kit/tests/fixtures/spmd_loops.c")
@@ -17,37 +19,79 @@ fn loops(target: Target, compiler: u32) -> Build {
         .compiler(Compiler(compiler))
 }
 
+/// Each kernel's stack bytes, registers and bytes of shared memory, and whether any has a call.
+fn resources(program: &Binary) -> ([[u32; 3]; 3], bool) {
+    let program = fs::read(&program.path).unwrap();
+    let image = omptarget_image::find_images(&program).unwrap()[0].payload;
+    let ptx = str::from_utf8(image).unwrap().trim_end_matches('\0');
+
+    let dir = tempdir().unwrap();
+    fs::write(dir.path().join("loops.ptx"), ptx).unwrap();
+    let report = execute(
+        clean_command(build_dir().join("cuda/bin/ptxas"))
+            .current_dir(&dir)
+            .args(["-v", "-arch", "sm_90", "loops.ptx"]),
+    );
+    let report = &report.assert_success().stderr;
+    let figures = UPSTREAM.map(|(kernel, ..)| {
+        let pattern = format!(
+            r"properties for \w+_{kernel}_l\d+\s+(\d+) bytes stack frame.*\n.*Used (\d+) registers(?:.*?(\d+) bytes smem)?"
+        );
+        let found = Regex::new(&pattern).unwrap().captures(report).unwrap();
+        [1, 2, 3].map(|i| found.get(i).map_or(0, |n| n.as_str().parse().unwrap()))
+    });
+    (
+        figures,
+        Regex::new(r"(?m)^\s*call\b").unwrap().is_match(ptx),
+    )
+}
+
 #[test]
 fn nothing_of_the_runtime_survives_in_the_kernels() {
     for compiler in [22, 19] {
-        let program = fs::read(loops(Target::SM_90_PTX, compiler).binary().path).unwrap();
-        let image = omptarget_image::find_images(&program).unwrap()[0].payload;
-        let ptx = str::from_utf8(image).unwrap().trim_end_matches('\0');
-        assert!(ptx.contains(".entry"));
-        assert!(!Regex::new(r"(?m)^\s*call\b").unwrap().is_match(ptx));
-
-        let dir = tempdir().unwrap();
-        fs::write(dir.path().join("loops.ptx"), ptx).unwrap();
-        let report = execute(
-            clean_command(build_dir().join("cuda/bin/ptxas"))
-                .current_dir(&dir)
-                .args(["-v", "-arch", "sm_90", "loops.ptx"]),
-        );
-        let report = &report.assert_success().stderr;
-        for (kernel, most_registers, most_shared) in UPSTREAM {
-            let pattern = format!(
-                r"properties for \w+_{kernel}_l\d+\s+(\d+) bytes stack frame.*\n.*Used (\d+) registers(?:.*?(\d+) bytes smem)?"
-            );
-            let found = Regex::new(&pattern).unwrap().captures(report).unwrap();
-            let [stack, registers, shared] =
-                [1, 2, 3].map(|i| found.get(i).map_or(0, |n| n.as_str().parse().unwrap()));
+        let (figures, has_calls) = resources(&loops(Target::SM_90_PTX, compiler).binary());
+        assert!(!has_calls);
+        for (&[stack, registers, shared], (kernel, most_registers, most_shared)) in
+            figures.iter().zip(UPSTREAM)
+        {
             println!("clang {compiler}, {kernel}: {registers} registers, {shared} shared bytes");
             assert!(
                 stack == 0 && registers <= most_registers && shared <= most_shared,
-                "{kernel} by clang {compiler}:\n{report}"
+                "{kernel} by clang {compiler}: {figures:?}"
             );
         }
     }
+}
+
+#[test]
+fn what_other_kernels_use_costs_the_loops_nothing() {
+    for compiler in [22, 19] {
+        let alone = loops(Target::SM_90_PTX, compiler);
+        let crowded = alone.clone().source(NEIGHBOURS).binary();
+        let alone = alone.binary();
+        assert_eq!(
+            resources(&crowded).0,
+            resources(&alone).0,
+            "clang {compiler}"
+        );
+        for (kernel, ..) in UPSTREAM {
+            let [alone, crowded] = [&alone, &crowded].map(|p| instructions_per_element(p, kernel));
+            assert!(
+                crowded <= alone,
+                "{kernel} by clang {compiler}: {crowded} > {alone}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_long_kernel_does_not_stop_the_others_being_optimised() {
+    let alone = loops(Target::SM_90_PTX, 22);
+    let programs = format!("-I{}", checkout().join("tests/programs").display());
+    let crowded = (alone.clone())
+        .source("tests/kit/tests/fixtures/long_neighbours.c")
+        .flags(["-fopenmp-version=52", &programs]);
+    assert_eq!(resources(&crowded.binary()).0, resources(&alone.binary()).0);
 }
 
 fn instructions_per_element(program: &Binary, kernel: &str) -> f64 {
