@@ -394,15 +394,16 @@ pub(crate) fn read_words<const N: usize>(
     stream: &Stream,
     from: Global,
 ) -> plugin::Result<[u64; N]> {
-    let mut words = [0; N];
+    // Leaked on failure, since the copy may then still be queued.
+    let mut words = std::mem::ManuallyDrop::new(Box::new([0u64; N]));
     let transfer = Transfer {
         direction: Direction::FromDevice,
         destination: words.as_mut_ptr() as usize,
         source: from.address.0,
-        bytes: size_of_val(&words).min(from.bytes),
+        bytes: size_of::<[u64; N]>().min(from.bytes),
     };
     // SAFETY: both sides are valid, and `words` outlives the wait.
     unsafe { stream.copy(&transfer) }?;
     stream.wait()?;
-    Ok(words)
+    Ok(*std::mem::ManuallyDrop::into_inner(words))
 }
