@@ -48,6 +48,7 @@ bench:
 	@$(XTASK) stage
 	@$(CARGO) run --quiet --package omptarget-benches --example compare
 	@$(CARGO) bench --quiet --package omptarget-examples
+	@$(CARGO) bench --quiet --package omptarget-sim-ptx
 
 gpu-bundle:
 	@$(SET_UP) demo
