@@ -13,6 +13,8 @@ use measure::{Figures, Library, Listener, compile, figures, listened_to, median,
 const ROUNDS: usize = 21;
 /// For what is brief and at the scheduler's mercy.
 const MANY_ROUNDS: usize = 105;
+/// For what takes seconds.
+const FEW_ROUNDS: usize = 11;
 
 /// The least that upstream's time over ours may be.
 const SCENARIOS: [(&str, f64); 9] = [
@@ -154,7 +156,7 @@ fn scaling(verdicts: &mut Verdicts) {
     let program = compile("scaling.c", true);
     let with = |size| figures(&program, &[size], Library::Ours);
     let [few, many, most] = in_turns(
-        ROUNDS,
+        FEW_ROUNDS,
         [&|| with("10000"), &|| with("100000"), &|| with("1000000")],
     );
     println!(

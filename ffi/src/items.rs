@@ -123,9 +123,11 @@ pub unsafe fn decode(
         if all_kinds & SPECIAL != 0 || !arrays.mappers.is_null() {
             return decode_each(construct, kind, ident, count, *arrays, returns);
         }
+        // A copy, whose fields the compiler need not read again after each item is stored.
+        let arrays = *arrays;
         construct
             .items()
-            .extend((0..count).map(|index| RawItem::read(arrays, index).plain()));
+            .extend((0..count).map(move |index| RawItem::read(&arrays, index).plain()));
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ mod device;
 mod discovery;
 mod error;
 mod events;
+mod filling;
 mod geometry;
 mod instrumented;
 mod kernel;

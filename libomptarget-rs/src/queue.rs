@@ -163,7 +163,10 @@ impl Queue {
                             .copy(&transfer)
                             .map_err(|error| blame(segment, error))?;
                     }
-                    _ => copy_directly(direction, segment),
+                    Source::Host(host) => {
+                        copy_between(direction, host, segment.device, segment.bytes)
+                    }
+                    Source::Pointer(_) => write_part(segment, 0, segment.bytes, segment.device.0),
                 }
             }
         }
@@ -267,16 +270,14 @@ impl Queue {
 /// # Safety
 /// The device is synchronous, so that its memory is the host's to use, and both sides are valid.
 #[inline]
-pub unsafe fn copy_directly(direction: Direction, segment: &Segment) {
+pub unsafe fn copy_between(direction: Direction, host: usize, device: DeviceAddress, bytes: usize) {
+    let Transfer {
+        source,
+        destination,
+        ..
+    } = between(direction, host, device, bytes);
     // SAFETY: the caller's promise.
-    unsafe {
-        match (segment.source, direction) {
-            (Source::Host(host), Direction::FromDevice) => {
-                copy_bytes(segment.device.0, host, segment.bytes)
-            }
-            _ => write_part(segment, 0, segment.bytes, segment.device.0),
-        }
-    }
+    unsafe { copy_bytes(source, destination, bytes) }
 }
 
 #[inline]
@@ -313,6 +314,7 @@ fn keep_unfinished(batch: &mut [Segment], reached: usize, address: usize) -> &mu
     &mut batch[first_kept..]
 }
 
+#[inline]
 fn between(direction: Direction, host: usize, device: DeviceAddress, bytes: usize) -> Transfer {
     let (destination, source) = if direction == Direction::ToDevice {
         (device.0, host)

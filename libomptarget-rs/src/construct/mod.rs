@@ -19,17 +19,12 @@ use crate::error::{Cause, Error, Result};
 use crate::events::is_observed;
 use crate::lane::{Lane, Slot};
 use crate::mapping::{
-    Blocked, Context, MapItem, Plan, Policy, Segment, StridedItem, Table, Ticket,
+    Blocked, Context, MapItem, Mapping, Plan, Policy, StridedItem, Table, Ticket,
 };
 use crate::memory::{Block, LaneCache, Request};
 use crate::queue;
 use crate::source::Location;
 use crate::sync::{Backoff, Guard};
-
-/// A `memcpy` of this size keeps a table lock about as long as taking it again would.
-const BRIEF_COPY_BYTES: usize = 1024;
-/// A shorter `memcpy` is no quicker.
-const SHORTEST_COPY_BYTES: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ConstructKind {
@@ -125,22 +120,16 @@ impl Context for Planning<'_> {
     }
 
     #[inline]
-    fn copy_at_once(&self, direction: Direction, segments: &[Segment]) -> bool {
-        let mut lengths = segments
-            .iter()
-            .map(|segment| segment.bytes.max(SHORTEST_COPY_BYTES));
-        let is_brief = self.policy.copies_directly
-            && lengths
-                .try_fold(BRIEF_COPY_BYTES, usize::checked_sub)
-                .is_some();
-        if is_brief {
-            for segment in segments {
-                // SAFETY: segments come from items that the construct's caller vouched for, and
-                // the planner still holds their entries' locks.
-                unsafe { queue::copy_directly(direction, segment) };
-            }
-        }
-        is_brief
+    fn copy_now(&self, direction: Direction, host: usize, device: DeviceAddress, bytes: usize) {
+        // SAFETY: the device is synchronous, the bytes are an item's that the construct's caller
+        // vouched for, and the planner holds their entry's lock.
+        unsafe { queue::copy_between(direction, host, device, bytes) }
+    }
+
+    #[cold]
+    fn make_live(&self, new: &Mapping) {
+        let name = new.name.expression().unwrap_or_default();
+        (self.open.handle).label(Label::Live, new.device, new.bytes, &name);
     }
 
     fn retire(&self, address: DeviceAddress, bytes: usize) {
@@ -250,21 +239,9 @@ impl Construct {
         }
     }
 
-    #[cold]
-    fn label_new_mappings(&self) {
-        for new in self.lane.plan.created() {
-            self.label(Label::Live, new.device, new.bytes, || {
-                new.name.expression().unwrap_or_default()
-            });
-        }
-    }
-
     /// Announces what the entry step found and made, and queues its copies.
     #[inline(always)]
     unsafe fn copy_in(&mut self) -> Result<()> {
-        if self.lane.policy.red_zone > 0 {
-            self.label_new_mappings();
-        }
         if self.lane.policy.locks_host_memory {
             // SAFETY: the caller vouches for the items.
             unsafe { self.lock_new_mappings() }?;

@@ -82,7 +82,8 @@ impl Construct {
             return Ok(Some(deferred));
         }
         if self.lane.plan.uses_ticket {
-            self.lane.plan.return_early(&self.open.table);
+            let (plan, table, planning) = self.planner();
+            plan.return_early(table, &planning);
             // SAFETY: as above.
             unsafe { self.transfer(Direction::FromDevice) }?;
         }
@@ -193,12 +194,13 @@ impl Construct {
             queue,
             ..
         } = &mut *self.lane;
-        arguments.clear();
-        if request.environment == EnvironmentArgument::First {
-            arguments.push(environment);
+        if arguments.len() <= plan.items.len() {
+            arguments.resize(plan.items.len() + 1, 0);
         }
-        arguments.extend(plan.arguments());
-        let arguments = arguments.as_mut_slice();
+        arguments[0] = environment;
+        let first = usize::from(request.environment == EnvironmentArgument::First);
+        let count = first + plan.write_arguments(&mut arguments[first..]);
+        let arguments = &mut arguments[..count];
         if request.environment == EnvironmentArgument::Last
             && let Some(last) = arguments.last_mut()
         {

@@ -7,12 +7,14 @@ use super::entry::{Kind, Mapping, NewEntry, Storage};
 use super::item::{MapFlags, MapItem};
 use super::placement::{NewBlock, NewRange};
 use super::plan::{
-    Blocked, Context, Effects, Hold, Plan, Resolved, Segment, Source, Touch, allow_absent,
+    Blocked, Budget, Context, Effects, Hold, Plan, Resolved, Segment, Source, Touch, allow_absent,
     find_pointee,
 };
 use super::table::{Found, Locked, Table, lies_towards_base};
 use crate::error::{Cause, Variable};
+use crate::filling::Filling;
 use crate::memory::{Block, Request};
+use crate::sync::Restart;
 
 /// Items that leave work for after the counts have changed.
 const NEEDS_SECOND_PASS: MapFlags = MapFlags::ALWAYS
@@ -51,7 +53,8 @@ impl Plan {
         let mut all_flags = MapFlags::empty();
         let mut locked = self.survey(table, |plan, locked| {
             plan.placement.clear();
-            for index in 0..plan.items.len() {
+            all_flags = plan.look_up_hinted(locked)?;
+            for index in plan.resolved.len()..plan.items.len() {
                 all_flags |= plan.items[index].flags;
                 let resolved = plan.look_up(locked, context, index)?;
                 plan.resolved.push(resolved);
@@ -67,17 +70,59 @@ impl Plan {
         if creates {
             self.placement.merge();
             self.placement.assign(context)?;
-            self.create(&mut locked, context);
+            self.create(&mut locked, context, hold);
+            if context.policy().red_zone > 0 {
+                self.created().for_each(|new| context.make_live(&new));
+            }
         }
         self.placement.release_reserve(&mut self.released);
         self.take_references(&mut locked, hold);
         if creates || all_flags.intersects(NEEDS_SECOND_PASS) {
-            self.plan_copies_in(&mut locked);
+            self.plan_copies_in(&mut locked, context);
         }
         if all_flags.intersects(MapFlags::ATTACH | MapFlags::CAPTURE) {
             self.attach_pointers(&mut locked, context);
         }
         Ok(())
+    }
+
+    /// The usual time step: resolves the leading items for as long as they are values, or hints
+    /// find them ready. It does what [`look_up`](Self::look_up) would, and returns their flags.
+    #[inline(always)]
+    fn look_up_hinted(&mut self, locked: &mut Locked<'_>) -> Result<MapFlags, Restart> {
+        self.resolved.reserve(self.items.len());
+        self.touched.reserve(self.items.len());
+        let mut resolved = Filling::new(&mut self.resolved);
+        let mut touched = Filling::new(&mut self.touched);
+        let mut flags = MapFlags::empty();
+        for item in &self.items {
+            if item.is_mapped() {
+                let Some(id) = locked.find_by_hint(item.begin, item.bytes)? else {
+                    break;
+                };
+                let entry = locked.entry_mut(id);
+                if entry.pending.is_some() {
+                    break;
+                }
+                let (owner, offset, mut touch) = (entry.owner, entry.offset(), entry.touch);
+                if touched.get(touch as usize).is_none_or(|t| t.id != id) {
+                    touch = touched.len() as u32;
+                    entry.touch = touch;
+                    touched.push(Touch {
+                        id,
+                        effects: Effects::empty(),
+                    });
+                    locked.need_home_of(owner)?;
+                }
+                resolved.push(Resolved::to(touch, offset));
+            } else if item.has(MapFlags::LITERAL) {
+                resolved.push(Resolved::UNMAPPED);
+            } else {
+                break;
+            }
+            flags |= item.flags;
+        }
+        Ok(flags)
     }
 
     /// Finds the item's entry, or notes that it needs a new one.
@@ -148,7 +193,7 @@ impl Plan {
 
     /// Makes an entry for each new range, and resolves the items that lie in one.
     #[inline(never)]
-    fn create(&mut self, locked: &mut Locked<'_>, context: &impl Context) {
+    fn create(&mut self, locked: &mut Locked<'_>, context: &impl Context, hold: Hold) {
         let (mapped, private) = self
             .placement
             .ranges
@@ -185,6 +230,9 @@ impl Plan {
                 touch: range.touch,
                 storage,
             });
+            if hold == Hold::Data {
+                locked.add_hint(id);
+            }
             if let Some(block) = block {
                 block.owner.get_or_insert(id);
             }
@@ -270,24 +318,32 @@ impl Plan {
             }
         }
         let pins = hold == Hold::Region;
-        let mut common = Effects::empty();
-        common.set(Effects::DYNAMIC, is_plain);
-        common.set(Effects::PINNED, pins);
-        for touch in &mut self.touched {
-            touch.effects |= common;
+        let pinned = if pins {
+            Effects::PINNED
+        } else {
+            Effects::empty()
+        };
+        let mut take = |touch: &mut Touch, counts: Effects| {
+            touch.effects |= counts | pinned;
             let entry = locked.entry_mut(touch.id);
-            if touch.effects.contains(Effects::DYNAMIC) {
+            if counts.contains(Effects::DYNAMIC) {
                 entry.dynamic_count = entry.dynamic_count.saturating_add(1);
             }
-            if touch.effects.contains(Effects::HOLD) {
+            if counts.contains(Effects::HOLD) {
                 entry.hold_count = entry.hold_count.saturating_add(1);
             }
             entry.pins += u32::from(pins);
+        };
+        if is_plain {
+            (self.touched.iter_mut()).for_each(|touch| take(touch, Effects::DYNAMIC));
+        } else {
+            (self.touched.iter_mut()).for_each(|touch| take(touch, touch.effects));
         }
         self.has_pins = pins && !self.touched.is_empty();
     }
 
-    fn plan_copies_in(&mut self, locked: &mut Locked<'_>) {
+    fn plan_copies_in(&mut self, locked: &mut Locked<'_>, context: &impl Context) {
+        let mut budget = Budget::of(context);
         for index in 0..self.items.len() {
             let (item, touch) = (&self.items[index], self.resolved[index].touch);
             if !item.has(MapFlags::TO) || !item.is_mapped() || touch == Resolved::NO_ENTRY {
@@ -302,7 +358,7 @@ impl Plan {
                 }
                 self.pin(locked, touch);
             }
-            self.copy(locked, index, Direction::ToDevice);
+            self.copy(locked, &mut budget, index, Direction::ToDevice);
         }
         for range in &self.placement.ranges[self.placement.mapped_ranges..] {
             let item = &self.items[range.item as usize];

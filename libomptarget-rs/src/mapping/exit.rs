@@ -6,7 +6,9 @@ use super::arena::EntryId;
 use super::enter::counts_of;
 use super::entry::{Entry, Mapping};
 use super::item::MapFlags;
-use super::plan::{Blocked, Context, Effects, Plan, Resolved, Touch, allow_absent, find_existing};
+use super::plan::{
+    Blocked, Budget, Context, Effects, Plan, Resolved, Touch, allow_absent, find_existing,
+};
 use super::table::{Locked, Table};
 use crate::memory::Block;
 use crate::sync::Restart;
@@ -85,9 +87,9 @@ impl Plan {
     /// Plans a region's copies back while its kernel is still queued, so that one wait covers
     /// both. This is sound for entries that the region created and whose ticket is unfinished:
     /// nobody else can have taken a reference, so the region's will be the last.
-    pub fn return_early(&mut self, table: &Table) {
+    pub fn return_early(&mut self, table: &Table, context: &impl Context) {
         self.segments.clear();
-        let mut locked = None;
+        let (mut locked, mut budget) = (None, Budget::of(context));
         for index in 0..self.items.len() {
             let item = &self.items[index];
             let Some(touch) = self.touched.get_mut(self.resolved[index].touch as usize) else {
@@ -99,7 +101,7 @@ impl Plan {
             {
                 touch.effects |= Effects::RETURNED;
                 let locked = locked.get_or_insert_with(|| table.lock(self.shards));
-                self.copy(locked, index, Direction::FromDevice);
+                self.copy(locked, &mut budget, index, Direction::FromDevice);
             }
         }
     }
@@ -119,7 +121,8 @@ impl Plan {
     }
 
     #[inline(always)]
-    fn plan_copies_back(&mut self, locked: &Locked<'_>) {
+    fn plan_copies_back(&mut self, locked: &Locked<'_>, context: &impl Context) {
+        let mut budget = Budget::of(context);
         for index in 0..self.items.len() {
             let (item, place) = (&self.items[index], self.resolved[index].touch);
             if !item.has(MapFlags::FROM) || !item.is_mapped() || place == Resolved::NO_ENTRY {
@@ -131,8 +134,9 @@ impl Plan {
             if !is_due || touch.effects.contains(Effects::RETURNED) {
                 continue;
             }
-            self.copy(locked, index, Direction::FromDevice);
-            self.touched[place as usize].effects |= Effects::DRAINING;
+            if self.copy(locked, &mut budget, index, Direction::FromDevice) {
+                self.touched[place as usize].effects |= Effects::DRAINING;
+            }
         }
     }
 
@@ -140,17 +144,17 @@ impl Plan {
     /// waiting on.
     #[inline(always)]
     fn release_references(&mut self, locked: &mut Locked<'_>, context: &impl Context) {
-        self.plan_copies_back(locked);
-        if context.copy_at_once(Direction::FromDevice, &self.segments) {
-            self.segments.clear();
-        }
+        self.plan_copies_back(locked, context);
         self.has_pins = false;
         // In reverse, new entries leave from the end of their index, and before their owner.
         for place in (0..self.touched.len()).rev() {
             let Touch { id, effects } = self.touched[place];
             let entry = locked.entry_mut(id);
-            (entry.dynamic_count, entry.hold_count) = counts_after(entry, effects);
-            if self.segments.is_empty() || !effects.contains(Effects::DRAINING) {
+            (entry.dynamic_count, entry.hold_count) = match effects.contains(Effects::LAST) {
+                true => (0, 0),
+                false => counts_after(entry, effects),
+            };
+            if !effects.contains(Effects::DRAINING) {
                 self.let_go(locked, context, place);
                 continue;
             }

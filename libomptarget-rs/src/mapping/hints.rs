@@ -4,6 +4,7 @@
 //! hint names is checked under its lock. Hints themselves need no lock, which lets a construct
 //! start fetching a cold entry, and its data, before it takes one.
 
+use std::ptr::NonNull;
 use std::slice;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
@@ -61,24 +62,31 @@ unsafe fn slots_at(tagged: *mut Slot) -> &'static [Slot] {
     unsafe { slice::from_raw_parts(start, 1 << (tagged.addr() & SIZE_MASK)) }
 }
 
-impl Hints {
+/// The hints as they were at some moment. Once they have grown, these are merely no use.
+#[derive(Clone, Copy)]
+pub struct Slots {
+    first: NonNull<Slot>,
+    /// One less than their number.
+    mask: usize,
+}
+
+impl Slots {
     /// Neighbouring addresses get neighbouring slots, which keeps the hints of one array together.
     /// The second term keeps threads' heaps apart, which lie at multiples of 64 MiB.
     #[inline(always)]
-    fn slot(&self, address: usize) -> &Slot {
-        // SAFETY: nothing else is stored.
-        let slots = unsafe { slots_at(self.0.load(Acquire)) };
-        let granule = address >> GRANULE_BITS;
-        &slots[(granule + (address >> 26) * 4099) & (slots.len() - 1)]
+    fn slot(self, address: usize) -> &'static Slot {
+        let index = (address >> GRANULE_BITS) + (address >> 26) * 4099;
+        // SAFETY: the mask keeps it among the slots, which are never unmapped.
+        unsafe { self.first.add(index & self.mask).as_ref() }
     }
 
     #[inline(always)]
-    pub fn get(&self, address: usize) -> Option<EntryId> {
+    pub fn get(self, address: usize) -> Option<EntryId> {
         self.slot(address).entry()
     }
 
     #[inline(always)]
-    pub fn set(&self, address: usize, id: EntryId, offset: usize) {
+    pub fn set(self, address: usize, id: EntryId, offset: usize) {
         let slot = self.slot(address);
         slot.entry.store(id.into_raw(), Relaxed);
         slot.offset.store(offset, Relaxed);
@@ -86,12 +94,24 @@ impl Hints {
 
     /// Starts loading the entry that probably holds `address`, and both copies of the byte.
     #[inline(always)]
-    pub fn prefetch(&self, address: usize) {
+    pub fn prefetch(self, address: usize) {
         prefetch(address);
         let slot = self.slot(address);
         if let Some(id) = slot.entry() {
             id.prefetch();
             prefetch(address.wrapping_add(slot.offset.load(Relaxed)));
+        }
+    }
+}
+
+impl Hints {
+    #[inline(always)]
+    pub fn slots(&self) -> Slots {
+        // SAFETY: nothing else is stored.
+        let slots = unsafe { slots_at(self.0.load(Acquire)) };
+        Slots {
+            first: NonNull::from(slots).cast(),
+            mask: slots.len() - 1,
         }
     }
 

@@ -1,7 +1,8 @@
 //! The mapping table, and the planner that turns a construct's list items into work.
 //!
-//! Nothing here touches a device or the program's memory. Each planning step is atomic towards
-//! other threads: it first only reads, and changes the table once nothing can make it fail.
+//! Nothing here touches a device or the program's memory, except through its [`Context`]. Each
+//! planning step is atomic towards other threads: it first only reads, and changes the table once
+//! nothing can make it fail.
 
 mod arena;
 mod attach;

@@ -40,10 +40,33 @@ pub trait Context {
     fn is_finished(&self, ticket: Ticket) -> bool;
     /// Memory that can be had without calling the driver.
     fn take_cached(&mut self, request: Request) -> Option<Block>;
-    /// Makes the copies now, if that is quicker than pinning their entries would be.
-    fn copy_at_once(&self, direction: Direction, segments: &[Segment]) -> bool;
-    /// No kernel may use this storage any more. Called only if there are red zones.
+    /// Only if the policy says that copies are direct.
+    fn copy_now(&self, direction: Direction, host: usize, device: DeviceAddress, bytes: usize);
+    /// Kernels may use this storage from now on. This and the next are called only if there are
+    /// red zones.
+    fn make_live(&self, mapping: &Mapping);
+    /// No kernel may use this storage any more.
     fn retire(&self, address: DeviceAddress, bytes: usize);
+}
+
+/// The copies that a step may make by itself, as that is quicker than planning them.
+pub(super) struct Budget<'a, C> {
+    context: &'a C,
+    bytes: usize,
+}
+
+impl<'a, C: Context> Budget<'a, C> {
+    /// A `memcpy` of this size keeps a table lock about as long as taking it again would.
+    const BYTES: usize = 1024;
+    /// A shorter one is no quicker.
+    const LEAST_CHARGE: usize = 128;
+
+    #[inline(always)]
+    pub fn of(context: &'a C) -> Self {
+        let is_direct = context.policy().copies_directly;
+        let bytes = if is_direct { Self::BYTES } else { 0 };
+        Self { context, bytes }
+    }
 }
 
 /// Why a step changed nothing. Unless it failed, it is to be tried again.
@@ -204,11 +227,15 @@ impl Plan {
         touch.is_some_and(|touch| !touch.effects.contains(Effects::CREATED))
     }
 
+    /// Fills the start of `arguments`, which has room for every item, and returns their number.
     #[inline(always)]
-    pub fn arguments(&self) -> impl Iterator<Item = u64> {
-        (self.items.iter().zip(&self.resolved))
-            .filter(|(item, _)| item.has(MapFlags::ARGUMENT))
-            .map(|(item, resolved)| item.base.wrapping_add(resolved.offset) as u64)
+    pub fn write_arguments(&self, arguments: &mut [u64]) -> usize {
+        let mut count = 0;
+        for (item, resolved) in self.items.iter().zip(&self.resolved) {
+            arguments[count] = item.base.wrapping_add(resolved.offset) as u64;
+            count += usize::from(item.has(MapFlags::ARGUMENT));
+        }
+        count
     }
 
     #[inline(always)]
@@ -264,7 +291,7 @@ impl Plan {
             self.touched.push(Touch { id, effects });
             let owner = entry.owner;
             if owner != id {
-                locked.need(ShardSet::of(owner.home()))?;
+                locked.need_home_of(owner)?;
             }
         }
         Ok(Resolved::to(touch, offset))
@@ -280,14 +307,27 @@ impl Plan {
         }
     }
 
-    /// Plans copying the part of the item that its entry holds, around any attached pointers.
+    /// Plans copying the part of the item that its entry holds, around any attached pointers,
+    /// unless it can do so at once. Returns whether there is now a copy to wait for.
     #[inline(always)]
-    pub(super) fn copy(&mut self, locked: &Locked<'_>, item: usize, direction: Direction) {
+    pub(super) fn copy<C: Context>(
+        &mut self,
+        locked: &Locked<'_>,
+        budget: &mut Budget<'_, C>,
+        item: usize,
+        direction: Direction,
+    ) -> bool {
         let Touch { id, effects } = self.touched[self.resolved[item].touch as usize];
         let (item, entry) = (&self.items[item], locked.entry(id));
         let (begin, end) = (item.begin.max(entry.begin), item.end().min(entry.end));
         if begin >= end || entry.is_shared() {
-            return;
+            return false;
+        }
+        let left = (budget.bytes).checked_sub((end - begin).max(Budget::<C>::LEAST_CHARGE));
+        if let Some(left) = left.filter(|_| !entry.has_attachments) {
+            budget.bytes = left;
+            (budget.context).copy_now(direction, begin, entry.translate(begin), end - begin);
+            return false;
         }
         let whole = Segment {
             device: entry.translate(begin),
@@ -302,6 +342,7 @@ impl Plan {
         } else {
             self.segments.push(whole);
         }
+        true
     }
 }
 

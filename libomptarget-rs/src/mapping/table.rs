@@ -11,7 +11,7 @@ use crossbeam_utils::CachePadded;
 
 use super::arena::{Arena, EntryId, Vacancy};
 use super::entry::{Attachment, Entry, NewEntry, Storage};
-use super::hints::Hints;
+use super::hints::{Hints, Slots};
 use super::sorted_map::SortedMap;
 use crate::sync::{Held, Restart, SHARDS, ShardSet, Sharded, SpinLock};
 
@@ -70,6 +70,7 @@ pub enum Found {
 pub struct Locked<'a> {
     shards: Held<'a, Shard>,
     table: &'a Table,
+    hints: Slots,
 }
 
 impl Table {
@@ -78,13 +79,14 @@ impl Table {
         Locked {
             shards: self.shards.lock(shards),
             table: self,
+            hints: self.hints.slots(),
         }
     }
 
     /// Says that `address` is about to be looked up.
     #[inline(always)]
     pub fn prefetch(&self, address: usize) {
-        self.hints.prefetch(address);
+        self.hints.slots().prefetch(address);
     }
 
     #[cold]
@@ -123,28 +125,42 @@ impl Locked<'_> {
         unsafe { id.get_mut(&mut self.shards) }
     }
 
+    #[inline(always)]
+    pub fn need_home_of(&mut self, id: EntryId) -> Result<(), Restart> {
+        self.shards.need_one(id.home())
+    }
+
+    /// The entry that holds the range, and at least the byte at `begin`, if a hint knows it. It is then locked.
+    #[inline(always)]
+    pub fn find_by_hint(&mut self, begin: usize, bytes: usize) -> Result<Option<EntryId>, Restart> {
+        let Some(id) = self.hints.get(begin) else {
+            return Ok(None);
+        };
+        self.need_home_of(id)?;
+        let entry = self.entry(id);
+        let holds = entry.begin <= begin && begin < entry.end && bytes <= entry.end - begin;
+        Ok((holds && entry.is_indexed).then_some(id))
+    }
+
     /// Looks up a non-empty range. What it finds is locked; if that is nothing, the range is.
     #[inline(always)]
     pub fn find(&mut self, begin: usize, end: usize) -> Result<Found, Restart> {
-        let shard = shard_of(begin);
-        self.need(ShardSet::of(shard))?;
-        if let Some(id) = self.table.hints.get(begin).filter(|id| id.home() == shard) {
-            let entry = self.entry(id);
-            if entry.begin <= begin && end <= entry.end && entry.is_indexed {
-                return Ok(Found::Inside(id));
-            }
+        match self.find_by_hint(begin, end - begin)? {
+            Some(id) => Ok(Found::Inside(id)),
+            None => self.search(begin, end),
         }
-        self.search(shard, begin, end)
     }
 
     #[inline(never)]
-    fn search(&mut self, shard: usize, begin: usize, end: usize) -> Result<Found, Restart> {
+    fn search(&mut self, begin: usize, end: usize) -> Result<Found, Restart> {
+        let shard = shard_of(begin);
+        self.shards.need_one(shard)?;
         let [before, after] = self.shards[shard].index.neighbours(begin);
         if let Some((_, id)) = before {
-            self.need(ShardSet::of(id.home()))?;
+            self.need_home_of(id)?;
             match self.entry(id).end {
                 mapped_end if end <= mapped_end => {
-                    self.table.hints.set(begin, id, self.entry(id).offset());
+                    self.hints.set(begin, id, self.entry(id).offset());
                     return Ok(Found::Inside(id));
                 }
                 mapped_end if begin < mapped_end => return Ok(Found::Overlapping(id)),
@@ -221,13 +237,18 @@ impl Locked<'_> {
         if let Storage::PackedWith(owner) = new.storage {
             self.entry_mut(owner).tenants += 1;
         }
-        table
-            .hints
-            .set(new.begin, id, new.device.0.wrapping_sub(new.begin));
         for shard in further_shards(new.begin, new.end).iter() {
             self.shards[shard].index.insert(new.begin, id);
         }
         id
+    }
+
+    /// For an entry that will outlast its construct.
+    #[inline(always)]
+    pub fn add_hint(&mut self, id: EntryId) {
+        let entry = self.entry(id);
+        // They may have grown for it.
+        (self.table.hints.slots()).set(entry.begin, id, entry.offset());
     }
 
     #[inline(always)]
@@ -335,17 +356,19 @@ mod tests {
         let mut locked = table.lock(ShardSet::ALL);
         let add = |begin| {
             let device = DeviceAddress(2 * begin);
-            locked.insert(&NewEntry::permanent(
+            let id = locked.insert(&NewEntry::permanent(
                 Kind::Global,
                 begin,
                 64,
                 device,
                 Name::default(),
-            ))
+            ));
+            locked.add_hint(id);
+            id
         };
         let ids: Vec<_> = begins().map(add).collect();
         for (begin, id) in begins().zip(ids) {
-            assert_eq!(table.hints.get(begin + 8), Some(id));
+            assert_eq!(table.hints.slots().get(begin + 8), Some(id));
             assert_eq!(locked.find_byte(begin + 63).unwrap(), Some(id));
             assert_eq!(locked.find_byte(begin + 64).unwrap(), None);
         }

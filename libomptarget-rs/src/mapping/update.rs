@@ -3,7 +3,7 @@
 use omptarget_plugin_api::Direction;
 
 use super::item::{MapFlags, MapItem};
-use super::plan::{Blocked, Context, Plan, Resolved, allow_absent, find_existing};
+use super::plan::{Blocked, Budget, Context, Plan, Resolved, allow_absent, find_existing};
 use super::table::Table;
 use crate::source::Name;
 use crate::strided::Strided;
@@ -77,16 +77,14 @@ impl Plan {
             }
             Ok(())
         })?;
-        let mut has_hulls = false;
+        let (mut has_hulls, mut budget) = (false, Budget::of(context));
         for index in 0..self.items.len() {
             has_hulls |= self.items[index].flags.is_empty();
             if self.is_mapped(index) && self.items[index].has(flag_of(direction)) {
-                self.copy(&locked, index, direction);
+                self.copy(&locked, &mut budget, index, direction);
             }
         }
-        if !has_hulls && context.copy_at_once(direction, &self.segments) {
-            self.segments.clear();
-        } else {
+        if has_hulls || !self.segments.is_empty() {
             (0..self.touched.len() as u32).for_each(|touch| self.pin(&mut locked, touch));
         }
         Ok(())

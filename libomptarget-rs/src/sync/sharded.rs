@@ -101,8 +101,24 @@ impl<T> Held<'_, T> {
     }
 
     #[inline(always)]
+    pub fn holds(&self, shard: usize) -> bool {
+        self.held.0 >> shard & 1 != 0
+    }
+
+    #[inline(always)]
+    pub fn need_one(&mut self, shard: usize) -> Result<(), Restart> {
+        if !self.holds(shard) {
+            if !self.all.0[shard % SHARDS].try_acquire() {
+                return self.retake_in_order(self.held | ShardSet::of(shard));
+            }
+            self.held |= ShardSet::of(shard);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
     pub fn assert_held(&self, shard: usize) {
-        assert!(self.held.0 >> shard & 1 != 0, "the shard is not locked");
+        assert!(self.holds(shard), "the shard is not locked");
     }
 
     /// Waiting for a lock while holding a higher one could deadlock.
