@@ -27,6 +27,26 @@ struct Delivery {
     staged: usize,
     host: usize,
     bytes: usize,
+    may_be_constant: bool,
+}
+
+impl Delivery {
+    /// # Safety
+    /// Both ranges are valid.
+    unsafe fn make(&self) {
+        let Self {
+            staged,
+            host,
+            bytes,
+            may_be_constant,
+        } = *self;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if !may_be_constant || libc::memcmp(staged as _, host as _, bytes) != 0 {
+                copy_bytes(staged, host, bytes);
+            }
+        }
+    }
 }
 
 pub struct Queue {
@@ -91,15 +111,10 @@ impl Queue {
 
     fn settle(&mut self, result: plugin::Result<()>) -> plugin::Result<()> {
         (self.is_busy, self.staged_bytes) = (false, 0);
-        for Delivery {
-            staged,
-            host,
-            bytes,
-        } in self.deliveries.drain(..)
-        {
+        for delivery in self.deliveries.drain(..) {
             if result.is_ok() {
                 // SAFETY: whoever queued the segment vouched for the host range until this wait.
-                unsafe { copy_bytes(staged, host, bytes) };
+                unsafe { delivery.make() };
             }
         }
         result
@@ -163,6 +178,21 @@ impl Queue {
                             .copy(&transfer)
                             .map_err(|error| blame(segment, error))?;
                     }
+                    Source::Host(host) if segment.may_be_constant => {
+                        let Segment {
+                            device,
+                            bytes,
+                            may_be_constant,
+                            ..
+                        } = *segment;
+                        Delivery {
+                            staged: device.0,
+                            host,
+                            bytes,
+                            may_be_constant,
+                        }
+                        .make();
+                    }
                     Source::Host(host) => {
                         copy_between(direction, host, segment.device, segment.bytes)
                     }
@@ -224,6 +254,7 @@ impl Queue {
                             staged: place,
                             host: host + skipped,
                             bytes: to - from,
+                            may_be_constant: segment.may_be_constant,
                         });
                     }
                     // SAFETY: the reserved bytes are ours, and the caller vouches for the source.

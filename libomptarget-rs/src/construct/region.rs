@@ -169,6 +169,7 @@ impl Construct {
             source: Source::Pointer(value),
             block: environment,
             block_is_new: true,
+            may_be_constant: false,
             name: Name::default(),
         };
         let mut words = [

@@ -86,6 +86,7 @@ impl Plan {
             source: Source::Pointer(DeviceAddress(item.base) + pointee.offset),
             block: self.block_of_private(locked, closure),
             block_is_new: true,
+            may_be_constant: false,
             name: item.name,
         });
         true
@@ -141,6 +142,7 @@ impl Plan {
             source: Source::Pointer(attachment.value),
             block: locked.entry(owner).device,
             block_is_new: holder_is_new,
+            may_be_constant: false,
             name: item.name,
         };
         self.segments.push(pointer);

@@ -369,6 +369,7 @@ impl Plan {
                     source: Source::Host(item.begin),
                     block: self.block_of_private(locked, range),
                     block_is_new: true,
+                    may_be_constant: false,
                     name: item.name,
                 });
             }

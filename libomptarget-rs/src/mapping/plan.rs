@@ -122,6 +122,9 @@ pub struct Segment {
     pub block: DeviceAddress,
     /// The block is new, so a transfer may overwrite what lies between its segments.
     pub block_is_new: bool,
+    /// The host's bytes may be read-only: clang maps even constants `tofrom` where no clause names
+    /// them. Such a copy back is left out if it would change nothing.
+    pub may_be_constant: bool,
     pub name: Name,
 }
 
@@ -323,8 +326,9 @@ impl Plan {
         if begin >= end || entry.is_shared() {
             return false;
         }
+        let may_be_constant = direction == Direction::FromDevice && item.has(MapFlags::IMPLICIT);
         let left = (budget.bytes).checked_sub((end - begin).max(Budget::<C>::LEAST_CHARGE));
-        if let Some(left) = left.filter(|_| !entry.has_attachments) {
+        if let Some(left) = left.filter(|_| !entry.has_attachments && !may_be_constant) {
             budget.bytes = left;
             (budget.context).copy_now(direction, begin, entry.translate(begin), end - begin);
             return false;
@@ -335,6 +339,7 @@ impl Plan {
             source: Source::Host(begin),
             block: locked.entry(entry.owner).device,
             block_is_new: effects.contains(Effects::CREATED),
+            may_be_constant,
             name: item.name,
         };
         if entry.has_attachments {
