@@ -342,6 +342,7 @@ impl Plan {
         self.has_pins = pins && !self.touched.is_empty();
     }
 
+    #[inline(never)]
     fn plan_copies_in(&mut self, locked: &mut Locked<'_>, context: &impl Context) {
         let mut budget = Budget::of(context);
         for index in 0..self.items.len() {

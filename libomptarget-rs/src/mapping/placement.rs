@@ -43,6 +43,17 @@ pub struct NewRange {
 }
 
 impl NewRange {
+    /// Takes its place at the end of a block, and returns what the block then needs.
+    #[inline(always)]
+    fn append_to(&mut self, block: Request, red_zone: usize) -> Request {
+        let (alignment, skew) = alignment_of(self);
+        self.offset = align_up(block.bytes, alignment) + skew;
+        Request {
+            bytes: self.offset + (self.end - self.begin) + red_zone,
+            alignment: block.alignment.max(alignment),
+        }
+    }
+
     /// Takes on what another mapped range or item in the same storage asks for.
     #[inline(always)]
     fn share_with(&mut self, base: usize, flags: MapFlags) {
@@ -185,44 +196,48 @@ impl Placement {
         Ok(())
     }
 
+    #[inline(never)]
     fn lay_out(&mut self, policy: &Policy) {
-        let mut open_pack: Option<usize> = None;
+        let Policy {
+            shares_memory,
+            packs,
+            red_zone,
+            ..
+        } = *policy;
+        let largest_packed = if packs { LARGEST_PACKED_ITEM } else { 0 };
+        let empty = Request {
+            bytes: red_zone,
+            alignment: 1,
+        };
+        // The block that small items are going into, and its request so far.
+        let (mut open_pack, mut pack) = (None, empty);
         for range in &mut self.ranges {
-            if policy.shares_memory && !range.flags.intersects(MapFlags::CLOSE | MapFlags::PRIVATE)
-            {
+            if shares_memory && !range.flags.intersects(MapFlags::CLOSE | MapFlags::PRIVATE) {
                 continue;
             }
             let bytes = range.end - range.begin;
-            let (alignment, skew) = alignment_of(range);
-            let packed = policy.packs && bytes <= LARGEST_PACKED_ITEM;
-            let index = open_pack
-                .filter(|&pack| packed && self.blocks[pack].request.bytes < LARGEST_PACK)
-                .unwrap_or_else(|| {
-                    self.blocks.push(NewBlock {
-                        request: Request {
-                            bytes: policy.red_zone,
-                            alignment,
-                        },
-                        block: None,
-                        item: range.item,
-                        owner: None,
-                    });
-                    self.blocks.len() - 1
-                });
-            if packed {
-                open_pack = Some(index);
+            if bytes > largest_packed {
+                // A row too many of a checked array must not land in its neighbour.
+                let row = if red_zone > 0 {
+                    bytes.min(LONGEST_RED_ZONE)
+                } else {
+                    0
+                };
+                let request = range.append_to(empty, red_zone.max(row));
+                range.block = Some(add_block(&mut self.blocks, request, range.item));
+                continue;
             }
-            let request = &mut self.blocks[index].request;
-            range.block = Some(index as u32);
-            range.offset = align_up(request.bytes, alignment) + skew;
-            // A row too many of a checked array must not land in its neighbour.
-            let row = if policy.red_zone > 0 && !packed {
-                bytes.min(LONGEST_RED_ZONE)
-            } else {
-                0
-            };
-            request.bytes = range.offset + bytes + policy.red_zone.max(row);
-            request.alignment = request.alignment.max(alignment);
+            let index =
+                *open_pack.get_or_insert_with(|| add_block(&mut self.blocks, empty, range.item));
+            pack = range.append_to(pack, red_zone);
+            range.block = Some(index);
+            if pack.bytes >= LARGEST_PACK {
+                self.blocks[index as usize].request = mem::replace(&mut pack, empty);
+                open_pack = None;
+            }
+        }
+        if let Some(index) = open_pack {
+            self.blocks[index as usize].request = pack;
         }
     }
 
@@ -246,6 +261,18 @@ impl Placement {
             );
         }
     }
+}
+
+/// Returns its place.
+#[inline]
+fn add_block(blocks: &mut Vec<NewBlock>, request: Request, item: u32) -> u32 {
+    blocks.push(NewBlock {
+        request,
+        block: None,
+        item,
+        owner: None,
+    });
+    blocks.len() as u32 - 1
 }
 
 #[inline]

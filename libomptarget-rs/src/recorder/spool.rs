@@ -17,8 +17,8 @@ const WINDOW_BYTES: usize = 512 << 10;
 
 pub struct Spool {
     file: Arc<OwnFile>,
-    /// What the room after the contents holds.
-    filler: u8,
+    /// A window's worth of what the room after the contents holds.
+    filler: Arc<[u8]>,
     /// How many of each addition's last bytes the next one replaces.
     tail_bytes: usize,
     /// Where the next addition goes.
@@ -39,9 +39,9 @@ struct Window {
 impl Window {
     /// Lengthens the file, which ends at `start`. Writing the room first turns a full disk into an
     /// error, where a store would crash.
-    fn append_to(file: &OwnFile, start: usize, filler: u8) -> io::Result<Self> {
+    fn append_to(file: &OwnFile, start: usize, filler: &[u8]) -> io::Result<Self> {
         let file = file.writable_to(start + WINDOW_BYTES)?;
-        file.write_all_at(&vec![filler; WINDOW_BYTES], start as u64)?;
+        file.write_all_at(filler, start as u64)?;
         let access = libc::PROT_READ | libc::PROT_WRITE;
         let descriptor = file.as_raw_fd();
         // SAFETY: the mapping is new, and the file is that long.
@@ -82,7 +82,7 @@ impl Spool {
     pub fn new(file: OwnFile, filler: u8, tail_bytes: usize) -> Self {
         Self {
             file: Arc::new(file),
-            filler,
+            filler: std::iter::repeat_n(filler, WINDOW_BYTES).collect(),
             tail_bytes,
             position: 0,
             window: Window::default(),
@@ -120,14 +120,14 @@ impl Spool {
     fn move_window(&mut self) -> io::Result<()> {
         let new = match self.next.take() {
             Some(maker) => maker.join()?,
-            None => Window::append_to(&self.file, self.window.end, self.filler)?,
+            None => Window::append_to(&self.file, self.window.end, &self.filler)?,
         };
         let old = mem::replace(&mut self.window, new);
         if self.window.start > 0 {
-            let (file, start, filler) = (self.file.clone(), self.window.end, self.filler);
+            let (file, start, filler) = (self.file.clone(), self.window.end, self.filler.clone());
             self.next = spawn_deaf(move || {
                 drop(old);
-                Window::append_to(&file, start, filler)
+                Window::append_to(&file, start, &filler)
             });
         }
         Ok(())
