@@ -158,7 +158,7 @@ impl Queue {
     ///
     /// # Safety
     /// Both sides of each are valid until the next wait.
-    #[inline]
+    #[inline(never)]
     pub unsafe fn transfer(
         &mut self,
         direction: Direction,

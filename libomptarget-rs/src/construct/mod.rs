@@ -258,7 +258,7 @@ impl Construct {
     ///
     /// # Safety
     /// The items are valid host memory until the construct has ended.
-    #[inline]
+    #[inline(always)]
     unsafe fn transfer(&mut self, direction: Direction) -> Result<()> {
         if self.lane.plan.segments.is_empty() {
             return Ok(());

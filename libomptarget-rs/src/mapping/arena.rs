@@ -95,19 +95,18 @@ impl Vacancy {
         Self(id)
     }
 
-    /// Stores the entry that `make` makes from its own id.
-    ///
+    /// What the entry will be called. It is not to be read before it is stored.
+    #[inline(always)]
+    pub fn id(&self) -> EntryId {
+        self.0
+    }
+
     /// # Safety
     /// As for [`EntryId::get`].
     #[inline(always)]
-    pub unsafe fn fill<T>(
-        self,
-        shards: &mut Held<'_, T>,
-        make: impl FnOnce(EntryId) -> Entry,
-    ) -> EntryId {
+    pub unsafe fn fill<T>(self, shards: &mut Held<'_, T>, entry: Entry) {
         // SAFETY: the exclusive borrow of the locks shows that no entry is borrowed.
-        unsafe { self.0.pointer(shards).write(make(self.0)) };
-        self.0
+        unsafe { self.0.pointer(shards).write(entry) };
     }
 }
 

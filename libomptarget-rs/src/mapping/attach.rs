@@ -159,58 +159,58 @@ impl Plan {
             self.pin(locked, holder);
         }
     }
+}
 
-    /// Plans `whole`, which starts at the host address `begin`, in pieces. Neither side's pointer
-    /// ever holds the other side's value, not even for a moment.
-    #[inline(never)]
-    pub(super) fn copy_around_attachments(
-        &mut self,
-        locked: &Locked<'_>,
-        id: EntryId,
-        begin: usize,
-        whole: Segment,
-        direction: Direction,
-    ) {
-        let end = begin + whole.bytes;
-        let at = |host: usize| whole.device + host.wrapping_sub(begin);
-        let piece = |from: usize, to: usize| Segment {
-            device: at(from),
-            bytes: to - from,
-            source: Source::Host(from),
-            ..whole
+/// Plans `whole`, which starts at the host address `begin`, in pieces. Neither side's pointer
+/// ever holds the other side's value, not even for a moment.
+#[inline(never)]
+pub(super) fn copy_around_attachments(
+    segments: &mut Vec<Segment>,
+    locked: &Locked<'_>,
+    id: EntryId,
+    begin: usize,
+    whole: Segment,
+    direction: Direction,
+) {
+    let end = begin + whole.bytes;
+    let at = |host: usize| whole.device + host.wrapping_sub(begin);
+    let piece = |from: usize, to: usize| Segment {
+        device: at(from),
+        bytes: to - from,
+        source: Source::Host(from),
+        ..whole
+    };
+    let attachments = locked.attachments(id);
+    let gap = attachments.search(begin);
+    let nearby = attachments
+        .before(gap)
+        .into_iter()
+        .chain(attachments.following(gap));
+    let mut copied_to = begin;
+    for (pointer, attachment) in nearby.take_while(|&(pointer, _)| pointer < end) {
+        // A descriptor's bounds follow the host's, but never come back from the device.
+        let skipped = if direction == Direction::ToDevice {
+            POINTER_BYTES
+        } else {
+            attachment.bytes
         };
-        let attachments = locked.attachments(id);
-        let gap = attachments.search(begin);
-        let nearby = attachments
-            .before(gap)
-            .into_iter()
-            .chain(attachments.following(gap));
-        let mut copied_to = begin;
-        for (pointer, attachment) in nearby.take_while(|&(pointer, _)| pointer < end) {
-            // A descriptor's bounds follow the host's, but never come back from the device.
-            let skipped = if direction == Direction::ToDevice {
-                POINTER_BYTES
-            } else {
-                attachment.bytes
-            };
-            if pointer + skipped <= copied_to {
-                continue;
-            }
-            if copied_to < pointer {
-                self.segments.push(piece(copied_to, pointer));
-            }
-            if direction == Direction::ToDevice {
-                // Written again so that the pieces join up into one transfer.
-                let source = Source::Pointer(attachment.value);
-                self.segments.push(Segment {
-                    source,
-                    ..piece(pointer, pointer + POINTER_BYTES)
-                });
-            }
-            copied_to = pointer + skipped;
+        if pointer + skipped <= copied_to {
+            continue;
         }
-        if copied_to < end {
-            self.segments.push(piece(copied_to, end));
+        if copied_to < pointer {
+            segments.push(piece(copied_to, pointer));
         }
+        if direction == Direction::ToDevice {
+            // Written again so that the pieces join up into one transfer.
+            let source = Source::Pointer(attachment.value);
+            segments.push(Segment {
+                source,
+                ..piece(pointer, pointer + POINTER_BYTES)
+            });
+        }
+        copied_to = pointer + skipped;
+    }
+    if copied_to < end {
+        segments.push(piece(copied_to, end));
     }
 }

@@ -8,7 +8,7 @@ use super::item::{MapFlags, MapItem};
 use super::placement::{NewBlock, NewRange};
 use super::plan::{
     Blocked, Budget, Context, Effects, Hold, Plan, Resolved, Segment, Source, Touch, allow_absent,
-    find_pointee,
+    copy, find_pointee,
 };
 use super::table::{Found, Locked, Table, lies_towards_base};
 use crate::error::{Cause, Variable};
@@ -68,7 +68,6 @@ impl Plan {
         self.all_flags = all_flags;
         let creates = !self.placement.is_empty();
         if creates {
-            self.placement.merge();
             self.placement.assign(context)?;
             self.create(&mut locked, context, hold);
             if context.policy().red_zone > 0 {
@@ -199,6 +198,14 @@ impl Plan {
             .ranges
             .split_at_mut(self.placement.mapped_ranges);
         let ticket = context.ticket();
+        self.uses_ticket |= !mapped.is_empty();
+        self.touched.reserve(mapped.len());
+        let mut touched = Filling::new(&mut self.touched);
+        let (items, resolved, blocks) = (
+            &self.items[..],
+            &mut self.resolved[..],
+            &mut self.placement.blocks[..],
+        );
         for range in mapped {
             let is_pointer = range.flags.contains(MapFlags::POINTER);
             let kind = if is_pointer {
@@ -206,10 +213,8 @@ impl Plan {
             } else {
                 Kind::Counted
             };
-            range.touch = self.touched.len() as u32;
-            let mut block = range
-                .block
-                .map(|index| &mut self.placement.blocks[index as usize]);
+            range.touch = touched.len() as u32;
+            let mut block = range.block.map(|index| &mut blocks[index as usize]);
             let storage = match &mut block {
                 Some(NewBlock {
                     owner: Some(owner), ..
@@ -224,7 +229,7 @@ impl Plan {
                 end: range.end,
                 base: range.base,
                 device: range.device,
-                name: self.items[range.item as usize].name,
+                name: items[range.item as usize].name,
                 kind,
                 pending: Some(ticket),
                 touch: range.touch,
@@ -237,10 +242,10 @@ impl Plan {
                 block.owner.get_or_insert(id);
             }
             let effects = Effects::CREATED;
-            self.touched.push(Touch { id, effects });
-            self.resolved[range.item as usize] = resolved_to(range, range.touch);
-            self.uses_ticket = true;
+            touched.push(Touch { id, effects });
+            resolved[range.item as usize] = resolved_to(range, range.touch);
         }
+        drop(touched);
         for range in private {
             self.resolved[range.item as usize] = resolved_to(range, Resolved::NO_ENTRY);
         }
@@ -345,21 +350,28 @@ impl Plan {
     #[inline(never)]
     fn plan_copies_in(&mut self, locked: &mut Locked<'_>, context: &impl Context) {
         let mut budget = Budget::of(context);
-        for index in 0..self.items.len() {
-            let (item, touch) = (&self.items[index], self.resolved[index].touch);
-            if !item.has(MapFlags::TO) || !item.is_mapped() || touch == Resolved::NO_ENTRY {
+        let touched = &mut self.touched[..];
+        for (item, resolved) in self.items.iter().zip(&self.resolved) {
+            let Some(touch) = touched.get_mut(resolved.touch as usize) else {
+                continue;
+            };
+            if !item.has(MapFlags::TO) || !item.is_mapped() {
                 continue;
             }
-            if !self.touched[touch as usize]
-                .effects
-                .contains(Effects::CREATED)
-            {
+            if !touch.effects.contains(Effects::CREATED) {
                 if !item.has(MapFlags::ALWAYS) {
                     continue;
                 }
-                self.pin(locked, touch);
+                touch.pin(locked);
+                self.has_pins = true;
             }
-            self.copy(locked, &mut budget, index, Direction::ToDevice);
+            copy(
+                &mut self.segments,
+                locked,
+                &mut budget,
+                (item, *touch),
+                Direction::ToDevice,
+            );
         }
         for range in &self.placement.ranges[self.placement.mapped_ranges..] {
             let item = &self.items[range.item as usize];

@@ -7,7 +7,7 @@ use super::enter::counts_of;
 use super::entry::{Entry, Mapping};
 use super::item::MapFlags;
 use super::plan::{
-    Blocked, Budget, Context, Effects, Plan, Resolved, Touch, allow_absent, find_existing,
+    Blocked, Budget, Context, Effects, Plan, Resolved, Touch, allow_absent, copy, find_existing,
 };
 use super::table::{Locked, Table};
 use crate::memory::Block;
@@ -90,9 +90,8 @@ impl Plan {
     pub fn return_early(&mut self, table: &Table, context: &impl Context) {
         self.segments.clear();
         let (mut locked, mut budget) = (None, Budget::of(context));
-        for index in 0..self.items.len() {
-            let item = &self.items[index];
-            let Some(touch) = self.touched.get_mut(self.resolved[index].touch as usize) else {
+        for (item, resolved) in self.items.iter().zip(&self.resolved) {
+            let Some(touch) = self.touched.get_mut(resolved.touch as usize) else {
                 continue;
             };
             if item.has(MapFlags::FROM)
@@ -101,7 +100,13 @@ impl Plan {
             {
                 touch.effects |= Effects::RETURNED;
                 let locked = locked.get_or_insert_with(|| table.lock(self.shards));
-                self.copy(locked, &mut budget, index, Direction::FromDevice);
+                copy(
+                    &mut self.segments,
+                    locked,
+                    &mut budget,
+                    (item, *touch),
+                    Direction::FromDevice,
+                );
             }
         }
     }
@@ -123,19 +128,26 @@ impl Plan {
     #[inline(always)]
     fn plan_copies_back(&mut self, locked: &Locked<'_>, context: &impl Context) {
         let mut budget = Budget::of(context);
-        for index in 0..self.items.len() {
-            let (item, place) = (&self.items[index], self.resolved[index].touch);
-            if !item.has(MapFlags::FROM) || !item.is_mapped() || place == Resolved::NO_ENTRY {
+        for (item, resolved) in self.items.iter().zip(&self.resolved) {
+            if !item.has(MapFlags::FROM) || !item.is_mapped() {
                 continue;
             }
-            let touch = self.touched[place as usize];
+            let Some(touch) = self.touched.get_mut(resolved.touch as usize) else {
+                continue;
+            };
             let is_last = touch.effects.contains(Effects::LAST);
             let is_due = is_last || item.has(MapFlags::ALWAYS) && locked.entry(touch.id).is_indexed;
             if !is_due || touch.effects.contains(Effects::RETURNED) {
                 continue;
             }
-            if self.copy(locked, &mut budget, index, Direction::FromDevice) {
-                self.touched[place as usize].effects |= Effects::DRAINING;
+            if copy(
+                &mut self.segments,
+                locked,
+                &mut budget,
+                (item, *touch),
+                Direction::FromDevice,
+            ) {
+                touch.effects |= Effects::DRAINING;
             }
         }
     }

@@ -11,6 +11,7 @@ mod entry;
 mod exit;
 mod hints;
 mod item;
+mod layouts;
 mod pages;
 mod permanent;
 mod placement;

@@ -8,6 +8,7 @@ use omptarget_plugin_api::DeviceAddress;
 use super::arena::EntryId;
 
 use super::item::{MapFlags, MapItem};
+use super::layouts::Layouts;
 use super::plan::{Blocked, Context, Policy};
 use crate::memory::{Block, Request};
 
@@ -63,6 +64,7 @@ impl NewRange {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct NewBlock {
     pub request: Request,
     pub block: Option<Block>,
@@ -74,7 +76,7 @@ pub struct NewBlock {
 
 #[derive(Default)]
 pub struct Placement {
-    /// After [`merge`](Self::merge): the mapped ranges, disjoint and ascending, then private ones.
+    /// After [`assign`](Self::assign): the mapped ranges, disjoint and ascending, then private ones.
     pub ranges: Vec<NewRange>,
     pub mapped_ranges: usize,
     /// The private ranges, until they are merged.
@@ -82,6 +84,7 @@ pub struct Placement {
     /// The range that a later item was last found in: an array, while its mapper goes through it.
     enclosing: usize,
     pub blocks: Vec<NewBlock>,
+    layouts: Layouts,
     /// The blocks of an attempt that had to be repeated, in order.
     pub reserve: VecDeque<(Request, Block)>,
 }
@@ -144,24 +147,36 @@ impl Placement {
         });
     }
 
-    /// Items that overlap are aliases or members of one object, and have to share storage.
-    pub fn merge(&mut self) {
-        self.ranges.sort_unstable_by_key(|range| range.begin);
-        self.ranges.dedup_by(|next, kept| {
-            let overlaps = next.begin < kept.end;
-            if overlaps {
-                if next.begin == kept.begin && next.end > kept.end {
-                    kept.item = next.item;
-                }
-                kept.end = kept.end.max(next.end);
-                kept.share_with(next.base, next.flags);
-            }
-            overlaps
-        });
-        self.mapped_ranges = self.ranges.len();
-        if !self.private.is_empty() {
-            self.ranges.append(&mut self.private);
+    /// Merges the ranges, and gives each its place in a block.
+    #[inline(always)]
+    fn arrange(&mut self, policy: &Policy) {
+        let Self {
+            ranges,
+            private,
+            blocks,
+            ..
+        } = self;
+        let private_ranges = private.len();
+        if private_ranges > 0 {
+            ranges.append(private);
         }
+        match self.layouts.place_for(ranges) {
+            Some(known) if known.is_for(ranges, policy) => {
+                ranges.clear();
+                ranges.extend_from_slice(&known.ranges);
+                blocks.extend_from_slice(&known.blocks);
+            }
+            mut place => {
+                (place.iter_mut()).for_each(|layout| layout.reuse_for(ranges, policy));
+                merge(ranges, private_ranges);
+                lay_out(ranges, blocks, policy);
+                if let Some(layout) = place {
+                    layout.ranges.clone_from(ranges);
+                    layout.blocks.clone_from(blocks);
+                }
+            }
+        }
+        self.mapped_ranges = ranges.len() - private_ranges;
     }
 
     /// The place of the first mapped range that ends after `address`, which may be past the last.
@@ -172,7 +187,7 @@ impl Placement {
 
     /// Gives every range a device address, if the memory is at hand.
     pub fn assign(&mut self, context: &mut impl Context) -> Result<(), Blocked> {
-        self.lay_out(context.policy());
+        self.arrange(context.policy());
         let mut complete = true;
         for new in &mut self.blocks {
             let reserved = self
@@ -196,51 +211,6 @@ impl Placement {
         Ok(())
     }
 
-    #[inline(never)]
-    fn lay_out(&mut self, policy: &Policy) {
-        let Policy {
-            shares_memory,
-            packs,
-            red_zone,
-            ..
-        } = *policy;
-        let largest_packed = if packs { LARGEST_PACKED_ITEM } else { 0 };
-        let empty = Request {
-            bytes: red_zone,
-            alignment: 1,
-        };
-        // The block that small items are going into, and its request so far.
-        let (mut open_pack, mut pack) = (None, empty);
-        for range in &mut self.ranges {
-            if shares_memory && !range.flags.intersects(MapFlags::CLOSE | MapFlags::PRIVATE) {
-                continue;
-            }
-            let bytes = range.end - range.begin;
-            if bytes > largest_packed {
-                // A row too many of a checked array must not land in its neighbour.
-                let row = if red_zone > 0 {
-                    bytes.min(LONGEST_RED_ZONE)
-                } else {
-                    0
-                };
-                let request = range.append_to(empty, red_zone.max(row));
-                range.block = Some(add_block(&mut self.blocks, request, range.item));
-                continue;
-            }
-            let index =
-                *open_pack.get_or_insert_with(|| add_block(&mut self.blocks, empty, range.item));
-            pack = range.append_to(pack, red_zone);
-            range.block = Some(index);
-            if pack.bytes >= LARGEST_PACK {
-                self.blocks[index as usize].request = mem::replace(&mut pack, empty);
-                open_pack = None;
-            }
-        }
-        if let Some(index) = open_pack {
-            self.blocks[index as usize].request = pack;
-        }
-    }
-
     /// Keeps the blocks that the executor has just completed for the next attempt.
     pub fn keep_for_retry(&mut self) {
         let blocks = self
@@ -260,6 +230,69 @@ impl Placement {
                     .map(|(_, block)| block),
             );
         }
+    }
+}
+
+/// Items that overlap are aliases or members of one object, and have to share storage. The private
+/// ranges come last, and stay as they are.
+#[inline(never)]
+fn merge(ranges: &mut Vec<NewRange>, private_ranges: usize) {
+    let mapped_ranges = ranges.len() - private_ranges;
+    ranges[..mapped_ranges].sort_unstable_by_key(|range| range.begin);
+    ranges.dedup_by(|next, kept| {
+        let overlaps = next.begin < kept.end && !next.flags.contains(MapFlags::PRIVATE);
+        if overlaps {
+            if next.begin == kept.begin && next.end > kept.end {
+                kept.item = next.item;
+            }
+            kept.end = kept.end.max(next.end);
+            kept.share_with(next.base, next.flags);
+        }
+        overlaps
+    });
+}
+
+#[inline(never)]
+fn lay_out(ranges: &mut [NewRange], blocks: &mut Vec<NewBlock>, policy: &Policy) {
+    let Policy {
+        shares_memory,
+        packs,
+        red_zone,
+        ..
+    } = *policy;
+    let largest_packed = if packs { LARGEST_PACKED_ITEM } else { 0 };
+    let empty = Request {
+        bytes: red_zone,
+        alignment: 1,
+    };
+    // The block that small items are going into, and its request so far.
+    let (mut open_pack, mut pack) = (None, empty);
+    for range in ranges {
+        if shares_memory && !range.flags.intersects(MapFlags::CLOSE | MapFlags::PRIVATE) {
+            continue;
+        }
+        let bytes = range.end - range.begin;
+        if bytes > largest_packed {
+            // A row too many of a checked array must not land in its neighbour.
+            let row = if red_zone > 0 {
+                bytes.min(LONGEST_RED_ZONE)
+            } else {
+                0
+            };
+            let request = range.append_to(empty, red_zone.max(row));
+            range.block = Some(add_block(blocks, request, range.item));
+            continue;
+        }
+        let index = *open_pack.get_or_insert_with(|| add_block(blocks, empty, range.item));
+        pack = range.append_to(pack, red_zone);
+        range.block = Some(index);
+        if pack.bytes >= LARGEST_PACK {
+            blocks[index as usize].request = mem::replace(&mut pack, empty);
+            open_pack = None;
+        }
+    }
+    if let Some(index) = open_pack {
+        blocks[index as usize].request = pack;
     }
 }
 

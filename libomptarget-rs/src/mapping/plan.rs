@@ -4,6 +4,7 @@ use omptarget_plugin_api::{DeviceAddress, Direction};
 
 use super::MapFlags;
 use super::arena::EntryId;
+use super::attach::copy_around_attachments;
 use super::entry::{Mapping, Ticket};
 use super::item::MapItem;
 use super::placement::Placement;
@@ -154,6 +155,16 @@ pub(super) struct Touch {
     pub effects: Effects,
 }
 
+impl Touch {
+    #[inline(always)]
+    pub fn pin(&mut self, locked: &mut Locked<'_>) {
+        if !self.effects.contains(Effects::PINNED) {
+            self.effects |= Effects::PINNED;
+            locked.entry_mut(self.id).pins += 1;
+        }
+    }
+}
+
 /// What became of one item.
 #[derive(Clone, Copy)]
 pub(super) struct Resolved {
@@ -302,53 +313,48 @@ impl Plan {
 
     #[inline(always)]
     pub(super) fn pin(&mut self, locked: &mut Locked<'_>, touch: u32) {
-        let touch = &mut self.touched[touch as usize];
-        if !touch.effects.contains(Effects::PINNED) {
-            touch.effects |= Effects::PINNED;
-            locked.entry_mut(touch.id).pins += 1;
-            self.has_pins = true;
-        }
+        self.touched[touch as usize].pin(locked);
+        self.has_pins = true;
     }
+}
 
-    /// Plans copying the part of the item that its entry holds, around any attached pointers,
-    /// unless it can do so at once. Returns whether there is now a copy to wait for.
-    #[inline(always)]
-    pub(super) fn copy<C: Context>(
-        &mut self,
-        locked: &Locked<'_>,
-        budget: &mut Budget<'_, C>,
-        item: usize,
-        direction: Direction,
-    ) -> bool {
-        let Touch { id, effects } = self.touched[self.resolved[item].touch as usize];
-        let (item, entry) = (&self.items[item], locked.entry(id));
-        let (begin, end) = (item.begin.max(entry.begin), item.end().min(entry.end));
-        if begin >= end || entry.is_shared() {
-            return false;
-        }
-        let may_be_constant = direction == Direction::FromDevice && item.has(MapFlags::IMPLICIT);
-        let left = (budget.bytes).checked_sub((end - begin).max(Budget::<C>::LEAST_CHARGE));
-        if let Some(left) = left.filter(|_| !entry.has_attachments && !may_be_constant) {
-            budget.bytes = left;
-            (budget.context).copy_now(direction, begin, entry.translate(begin), end - begin);
-            return false;
-        }
-        let whole = Segment {
-            device: entry.translate(begin),
-            bytes: end - begin,
-            source: Source::Host(begin),
-            block: locked.entry(entry.owner).device,
-            block_is_new: effects.contains(Effects::CREATED),
-            may_be_constant,
-            name: item.name,
-        };
-        if entry.has_attachments {
-            self.copy_around_attachments(locked, id, begin, whole, direction);
-        } else {
-            self.segments.push(whole);
-        }
-        true
+/// Plans copying the part of the item that its entry holds, around any attached pointers, unless it
+/// can do so at once. Returns whether there is now a copy to wait for.
+#[inline(always)]
+pub(super) fn copy<C: Context>(
+    segments: &mut Vec<Segment>,
+    locked: &Locked<'_>,
+    budget: &mut Budget<'_, C>,
+    (item, Touch { id, effects }): (&MapItem, Touch),
+    direction: Direction,
+) -> bool {
+    let entry = locked.entry(id);
+    let (begin, end) = (item.begin.max(entry.begin), item.end().min(entry.end));
+    if begin >= end || entry.is_shared() {
+        return false;
     }
+    let may_be_constant = direction == Direction::FromDevice && item.has(MapFlags::IMPLICIT);
+    let charge = (end - begin).max(Budget::<C>::LEAST_CHARGE);
+    if charge <= budget.bytes && !entry.has_attachments && !may_be_constant {
+        budget.bytes -= charge;
+        (budget.context).copy_now(direction, begin, entry.translate(begin), end - begin);
+        return false;
+    }
+    let whole = Segment {
+        device: entry.translate(begin),
+        bytes: end - begin,
+        source: Source::Host(begin),
+        block: locked.entry(entry.owner).device,
+        block_is_new: effects.contains(Effects::CREATED),
+        may_be_constant,
+        name: item.name,
+    };
+    if entry.has_attachments {
+        copy_around_attachments(segments, locked, id, begin, whole, direction);
+    } else {
+        segments.push(whole);
+    }
+    true
 }
 
 /// The entry that an item refers to in a construct that creates none.

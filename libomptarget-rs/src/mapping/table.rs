@@ -4,7 +4,7 @@
 //! different data take different locks. An entry lives in the shard of its first byte, and is
 //! indexed in every shard that its range meets.
 
-use std::ops::BitOr;
+use std::ops::{BitOr, Range};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crossbeam_utils::CachePadded;
@@ -71,6 +71,8 @@ pub struct Locked<'a> {
     shards: Held<'a, Shard>,
     table: &'a Table,
     hints: Slots,
+    /// Addresses that the latest search found locked and free. Its neighbours often lie there too.
+    gap: Range<usize>,
 }
 
 impl Table {
@@ -80,6 +82,7 @@ impl Table {
             shards: self.shards.lock(shards),
             table: self,
             hints: self.hints.slots(),
+            gap: 0..0,
         }
     }
 
@@ -105,7 +108,7 @@ impl Table {
 impl Locked<'_> {
     #[inline(always)]
     pub fn need(&mut self, shards: ShardSet) -> Result<(), Restart> {
-        self.shards.need(shards)
+        self.shards.need(shards).inspect_err(|_| self.gap = 0..0)
     }
 
     #[inline(always)]
@@ -127,7 +130,12 @@ impl Locked<'_> {
 
     #[inline(always)]
     pub fn need_home_of(&mut self, id: EntryId) -> Result<(), Restart> {
-        self.shards.need_one(id.home())
+        self.need_one(id.home())
+    }
+
+    #[inline(always)]
+    fn need_one(&mut self, shard: usize) -> Result<(), Restart> {
+        self.shards.need_one(shard).inspect_err(|_| self.gap = 0..0)
     }
 
     /// The entry that holds the range, and at least the byte at `begin`, if a hint knows it. It is then locked.
@@ -145,6 +153,9 @@ impl Locked<'_> {
     /// Looks up a non-empty range. What it finds is locked; if that is nothing, the range is.
     #[inline(always)]
     pub fn find(&mut self, begin: usize, end: usize) -> Result<Found, Restart> {
+        if self.gap.start <= begin && end <= self.gap.end {
+            return Ok(Found::Nothing);
+        }
         match self.find_by_hint(begin, end - begin)? {
             Some(id) => Ok(Found::Inside(id)),
             None => self.search(begin, end),
@@ -154,8 +165,10 @@ impl Locked<'_> {
     #[inline(never)]
     fn search(&mut self, begin: usize, end: usize) -> Result<Found, Restart> {
         let shard = shard_of(begin);
-        self.shards.need_one(shard)?;
+        self.need_one(shard)?;
         let [before, after] = self.shards[shard].index.neighbours(begin);
+        let chunk = begin >> CHUNK_BITS << CHUNK_BITS;
+        let mut gap = chunk..chunk.saturating_add(1 << CHUNK_BITS);
         if let Some((_, id)) = before {
             self.need_home_of(id)?;
             match self.entry(id).end {
@@ -164,16 +177,19 @@ impl Locked<'_> {
                     return Ok(Found::Inside(id));
                 }
                 mapped_end if begin < mapped_end => return Ok(Found::Overlapping(id)),
-                _ => {}
+                mapped_end => gap.start = gap.start.max(mapped_end),
             }
         }
-        if begin >> CHUNK_BITS != (end - 1) >> CHUNK_BITS {
+        if end > gap.end {
             return self.find_first_after(begin, end);
         }
-        Ok(match after {
-            Some((next, id)) if next < end => Found::Overlapping(id),
-            _ => Found::Nothing,
-        })
+        match after {
+            Some((next, id)) if next < end => return Ok(Found::Overlapping(id)),
+            Some((next, _)) => gap.end = gap.end.min(next),
+            None => {}
+        }
+        self.gap = gap;
+        Ok(Found::Nothing)
     }
 
     #[inline(never)]
@@ -228,12 +244,13 @@ impl Locked<'_> {
         if !(new.begin..new.end).contains(&new.base) {
             self.note_extended(home);
         }
-        let table = self.table;
-        let vacancy = self.shards[home].vacancies.pop();
-        let vacancy = vacancy.unwrap_or_else(|| table.new_place(home));
+        self.gap.end = 0;
+        let (table, shard) = (self.table, &mut self.shards[home]);
+        let vacancy = (shard.vacancies.pop()).unwrap_or_else(|| table.new_place(home));
+        let id = vacancy.id();
+        shard.index.insert(new.begin, id);
         // SAFETY: the place is this table's.
-        let id = unsafe { vacancy.fill(&mut self.shards, |id| Entry::new(new, id)) };
-        self.shards[home].index.insert(new.begin, id);
+        unsafe { vacancy.fill(&mut self.shards, Entry::new(new, id)) };
         if let Storage::PackedWith(owner) = new.storage {
             self.entry_mut(owner).tenants += 1;
         }

@@ -3,7 +3,7 @@
 use omptarget_plugin_api::Direction;
 
 use super::item::{MapFlags, MapItem};
-use super::plan::{Blocked, Budget, Context, Plan, Resolved, allow_absent, find_existing};
+use super::plan::{Blocked, Budget, Context, Plan, Resolved, allow_absent, copy, find_existing};
 use super::table::Table;
 use crate::source::Name;
 use crate::strided::Strided;
@@ -78,10 +78,18 @@ impl Plan {
             Ok(())
         })?;
         let (mut has_hulls, mut budget) = (false, Budget::of(context));
-        for index in 0..self.items.len() {
-            has_hulls |= self.items[index].flags.is_empty();
-            if self.is_mapped(index) && self.items[index].has(flag_of(direction)) {
-                self.copy(&locked, &mut budget, index, direction);
+        for (item, resolved) in self.items.iter().zip(&self.resolved) {
+            has_hulls |= item.flags.is_empty();
+            if let Some(&touch) = self.touched.get(resolved.touch as usize)
+                && item.has(flag_of(direction))
+            {
+                copy(
+                    &mut self.segments,
+                    &locked,
+                    &mut budget,
+                    (item, touch),
+                    direction,
+                );
             }
         }
         if has_hulls || !self.segments.is_empty() {

@@ -264,7 +264,8 @@ fn check(is_synchronous: bool, steps: &[Step]) {
         mappings: Vec::new(),
     };
 
-    for (number, step) in steps.iter().enumerate() {
+    // The second time, the lane has hints and layouts from the first.
+    for (number, step) in steps.iter().chain(steps).enumerate() {
         model.host[step.written] = Some(number as u64 + 1);
         // SAFETY: it is one of the words.
         unsafe { (at(step.written) as *mut u64).write(number as u64 + 1) };
