@@ -7,7 +7,9 @@ mod measure;
 
 use omptarget_testkit::{Build, Target, build_dir};
 
-use measure::{Figures, Library, Listener, compile, figures, listened_to, median, start_up};
+use measure::{
+    Figures, Library, Listener, compile, figures, listened_to, median, on_this_core, start_up,
+};
 
 /// Each figure is the median of this many runs.
 const ROUNDS: usize = 21;
@@ -28,6 +30,7 @@ const SCENARIOS: [(&str, f64); 9] = [
     ("copy_column", 8.0),
     ("nowait_chain", 1.0),
 ];
+const WITH_THREADS: [&str; 3] = ["map_small_two_threads", "map_large", "nowait_chain"];
 const START_UP_RATIO: f64 = 4.0;
 const START_UP_MEGABYTES: f64 = 10.0;
 const TABLE_BYTES: f64 = 200.0;
@@ -112,7 +115,11 @@ fn overhead(verdicts: &mut Verdicts) -> Vec<chart::Row> {
         } else {
             ROUNDS
         };
-        let [upstream, ours] = in_turns(rounds, [&|| on(Library::Upstream), &|| on(Library::Ours)]);
+        let measure = || in_turns(rounds, [&|| on(Library::Upstream), &|| on(Library::Ours)]);
+        let [upstream, ours] = match WITH_THREADS.contains(&name) {
+            true => measure(),
+            false => on_this_core(measure),
+        };
         report(
             name,
             upstream[name],
@@ -248,7 +255,7 @@ fn main() {
     let rows = overhead(&mut verdicts);
     std::fs::write(build_dir().join("overhead.svg"), chart::draw(&rows))
         .expect("the build directory is writable");
-    scaling(&mut verdicts);
+    on_this_core(|| scaling(&mut verdicts));
     driver_calls(&mut verdicts);
     println!();
     profiling(&mut verdicts);

@@ -115,6 +115,22 @@ pub fn start_up(program: &Path, arguments: &[&str], library: Library) -> Figures
     .into()
 }
 
+/// Keeps the programs that `measure` starts on this core. In a virtual machine one core can be
+/// twice as fast as another for seconds, and two programs in turns tend to get one each.
+pub fn on_this_core<T>(measure: impl FnOnce() -> T) -> T {
+    let bytes = size_of::<libc::cpu_set_t>();
+    // SAFETY: zeros are an empty set, and the pointers are to sets of that size.
+    unsafe {
+        let (mut usual, mut one) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sched_getaffinity(0, bytes, &mut usual);
+        libc::CPU_SET(libc::sched_getcpu() as usize, &mut one);
+        libc::sched_setaffinity(0, bytes, &one);
+        let figures = measure();
+        libc::sched_setaffinity(0, bytes, &usual);
+        figures
+    }
+}
+
 pub fn median(values: impl Iterator<Item = f64>) -> f64 {
     let mut values: Vec<_> = values.collect();
     values.sort_by(f64::total_cmp);
