@@ -7,8 +7,8 @@ use super::entry::{Kind, Mapping, NewEntry, Storage};
 use super::item::{MapFlags, MapItem};
 use super::placement::{NewBlock, NewRange};
 use super::plan::{
-    Blocked, Budget, Context, Effects, Hold, Plan, Resolved, Segment, Source, Touch, allow_absent,
-    copy, find_pointee,
+    Blocked, Context, Effects, Hold, Plan, Resolved, Segment, Source, Touch, allow_absent, copy,
+    find_pointee,
 };
 use super::table::{Found, Locked, Table, lies_towards_base};
 use crate::error::{Cause, Variable};
@@ -349,7 +349,6 @@ impl Plan {
 
     #[inline(never)]
     fn plan_copies_in(&mut self, locked: &mut Locked<'_>, context: &impl Context) {
-        let mut budget = Budget::of(context);
         let touched = &mut self.touched[..];
         for (item, resolved) in self.items.iter().zip(&self.resolved) {
             let Some(touch) = touched.get_mut(resolved.touch as usize) else {
@@ -368,7 +367,7 @@ impl Plan {
             copy(
                 &mut self.segments,
                 locked,
-                &mut budget,
+                context,
                 (item, *touch),
                 Direction::ToDevice,
             );

@@ -7,7 +7,7 @@ use super::enter::counts_of;
 use super::entry::{Entry, Mapping};
 use super::item::MapFlags;
 use super::plan::{
-    Blocked, Budget, Context, Effects, Plan, Resolved, Touch, allow_absent, copy, find_existing,
+    Blocked, Context, Effects, Plan, Resolved, Touch, allow_absent, copy, find_existing,
 };
 use super::table::{Locked, Table};
 use crate::memory::Block;
@@ -89,7 +89,7 @@ impl Plan {
     /// nobody else can have taken a reference, so the region's will be the last.
     pub fn return_early(&mut self, table: &Table, context: &impl Context) {
         self.segments.clear();
-        let (mut locked, mut budget) = (None, Budget::of(context));
+        let mut locked = None;
         for (item, resolved) in self.items.iter().zip(&self.resolved) {
             let Some(touch) = self.touched.get_mut(resolved.touch as usize) else {
                 continue;
@@ -103,7 +103,7 @@ impl Plan {
                 copy(
                     &mut self.segments,
                     locked,
-                    &mut budget,
+                    context,
                     (item, *touch),
                     Direction::FromDevice,
                 );
@@ -127,7 +127,6 @@ impl Plan {
 
     #[inline(always)]
     fn plan_copies_back(&mut self, locked: &Locked<'_>, context: &impl Context) {
-        let mut budget = Budget::of(context);
         for (item, resolved) in self.items.iter().zip(&self.resolved) {
             if !item.has(MapFlags::FROM) || !item.is_mapped() {
                 continue;
@@ -143,7 +142,7 @@ impl Plan {
             if copy(
                 &mut self.segments,
                 locked,
-                &mut budget,
+                context,
                 (item, *touch),
                 Direction::FromDevice,
             ) {

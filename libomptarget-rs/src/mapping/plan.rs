@@ -14,6 +14,9 @@ use crate::memory::{Block, Request};
 use crate::source::Name;
 use crate::sync::{Restart, ShardSet};
 
+/// A `memcpy` of this size keeps a table lock about as long as planning it would.
+const BRIEF_COPY_BYTES: usize = 1024;
+
 /// How a device wants its data placed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Policy {
@@ -48,26 +51,6 @@ pub trait Context {
     fn make_live(&self, mapping: &Mapping);
     /// No kernel may use this storage any more.
     fn retire(&self, address: DeviceAddress, bytes: usize);
-}
-
-/// The copies that a step may make by itself, as that is quicker than planning them.
-pub(super) struct Budget<'a, C> {
-    context: &'a C,
-    bytes: usize,
-}
-
-impl<'a, C: Context> Budget<'a, C> {
-    /// A `memcpy` of this size keeps a table lock about as long as taking it again would.
-    const BYTES: usize = 1024;
-    /// A shorter one is no quicker.
-    const LEAST_CHARGE: usize = 128;
-
-    #[inline(always)]
-    pub fn of(context: &'a C) -> Self {
-        let is_direct = context.policy().copies_directly;
-        let bytes = if is_direct { Self::BYTES } else { 0 };
-        Self { context, bytes }
-    }
 }
 
 /// Why a step changed nothing. Unless it failed, it is to be tried again.
@@ -321,10 +304,10 @@ impl Plan {
 /// Plans copying the part of the item that its entry holds, around any attached pointers, unless it
 /// can do so at once. Returns whether there is now a copy to wait for.
 #[inline(always)]
-pub(super) fn copy<C: Context>(
+pub(super) fn copy(
     segments: &mut Vec<Segment>,
     locked: &Locked<'_>,
-    budget: &mut Budget<'_, C>,
+    context: &impl Context,
     (item, Touch { id, effects }): (&MapItem, Touch),
     direction: Direction,
 ) -> bool {
@@ -334,10 +317,9 @@ pub(super) fn copy<C: Context>(
         return false;
     }
     let may_be_constant = direction == Direction::FromDevice && item.has(MapFlags::IMPLICIT);
-    let charge = (end - begin).max(Budget::<C>::LEAST_CHARGE);
-    if charge <= budget.bytes && !entry.has_attachments && !may_be_constant {
-        budget.bytes -= charge;
-        (budget.context).copy_now(direction, begin, entry.translate(begin), end - begin);
+    let is_brief = context.policy().copies_directly && end - begin <= BRIEF_COPY_BYTES;
+    if is_brief && !entry.has_attachments && !may_be_constant {
+        context.copy_now(direction, begin, entry.translate(begin), end - begin);
         return false;
     }
     let whole = Segment {

@@ -3,7 +3,7 @@
 use omptarget_plugin_api::Direction;
 
 use super::item::{MapFlags, MapItem};
-use super::plan::{Blocked, Budget, Context, Plan, Resolved, allow_absent, copy, find_existing};
+use super::plan::{Blocked, Context, Plan, Resolved, allow_absent, copy, find_existing};
 use super::table::Table;
 use crate::source::Name;
 use crate::strided::Strided;
@@ -77,7 +77,7 @@ impl Plan {
             }
             Ok(())
         })?;
-        let (mut has_hulls, mut budget) = (false, Budget::of(context));
+        let mut has_hulls = false;
         for (item, resolved) in self.items.iter().zip(&self.resolved) {
             has_hulls |= item.flags.is_empty();
             if let Some(&touch) = self.touched.get(resolved.touch as usize)
@@ -86,7 +86,7 @@ impl Plan {
                 copy(
                     &mut self.segments,
                     &locked,
-                    &mut budget,
+                    context,
                     (item, touch),
                     direction,
                 );
