@@ -298,6 +298,16 @@ impl Decoder<'_> {
             item.flags |= MapFlags::LOOKUP;
         }
         if raw.kind & (ATTACH | PTR_AND_OBJ) == 0 {
+            // A mapper's `map(r)` comes twice for every element: to allocate it, and to copy it.
+            let storage = |item: &MapItem| (item.begin, item.bytes, item.base);
+            if self.components > 1
+                && let Some(last) = self.items.last_mut()
+                && storage(last) == storage(&item)
+                && last.flags == item.flags - (MapFlags::TO | MapFlags::FROM)
+            {
+                *last = item;
+                return Some(self.items.len() - 1);
+            }
             return Some(self.push(item));
         }
         let pointer = |flags, bytes, base| MapItem {

@@ -54,7 +54,11 @@ impl Plan {
         let mut locked = self.survey(table, |plan, locked| {
             plan.placement.clear();
             all_flags = plan.look_up_hinted(locked)?;
+            plan.arguments_end = plan.resolved.len();
             for index in plan.resolved.len()..plan.items.len() {
+                if plan.items[index].has(MapFlags::ARGUMENT) {
+                    plan.arguments_end = index + 1;
+                }
                 all_flags |= plan.items[index].flags;
                 let resolved = plan.look_up(locked, context, index)?;
                 plan.resolved.push(resolved);

@@ -204,6 +204,8 @@ pub struct Plan {
     pub(super) has_pins: bool,
     /// Those of all items, after an entry step.
     pub(super) all_flags: MapFlags,
+    /// No item from here on is an argument. A deep copy may have millions.
+    pub(super) arguments_end: usize,
     pub(super) placement: Placement,
 }
 
@@ -228,7 +230,8 @@ impl Plan {
     #[inline(always)]
     pub fn write_arguments(&self, arguments: &mut [u64]) -> usize {
         let mut count = 0;
-        for (item, resolved) in self.items.iter().zip(&self.resolved) {
+        let resolved = &self.resolved[..self.arguments_end.min(self.resolved.len())];
+        for (item, resolved) in self.items.iter().zip(resolved) {
             arguments[count] = item.base.wrapping_add(resolved.offset) as u64;
             count += usize::from(item.has(MapFlags::ARGUMENT));
         }
