@@ -12,6 +12,7 @@ mod exit;
 mod hints;
 mod item;
 mod layouts;
+mod look_up;
 mod pages;
 mod permanent;
 mod placement;
