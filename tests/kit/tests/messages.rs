@@ -157,6 +157,7 @@ fn shared_memory_is_refused_by_a_device_without_it() {
         .flags(["-Itests/programs"])
         .binary()
         .run()
+        .env("OMPTARGET_SIM_UNIFIED_MEMORY", "0")
         .finish()
         .assert_fails_with("cannot reach ordinary host memory");
 }
