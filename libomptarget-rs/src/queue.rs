@@ -30,25 +30,6 @@ struct Delivery {
     may_be_constant: bool,
 }
 
-impl Delivery {
-    /// # Safety
-    /// Both ranges are valid.
-    unsafe fn make(&self) {
-        let Self {
-            staged,
-            host,
-            bytes,
-            may_be_constant,
-        } = *self;
-        // SAFETY: the caller's promise.
-        unsafe {
-            if !may_be_constant || libc::memcmp(staged as _, host as _, bytes) != 0 {
-                copy_bytes(staged, host, bytes);
-            }
-        }
-    }
-}
-
 pub struct Queue {
     device: client::Device,
     stream: Stream,
@@ -111,10 +92,16 @@ impl Queue {
 
     fn settle(&mut self, result: plugin::Result<()>) -> plugin::Result<()> {
         (self.is_busy, self.staged_bytes) = (false, 0);
-        for delivery in self.deliveries.drain(..) {
+        for Delivery {
+            staged,
+            host,
+            bytes,
+            may_be_constant,
+        } in self.deliveries.drain(..)
+        {
             if result.is_ok() {
                 // SAFETY: whoever queued the segment vouched for the host range until this wait.
-                unsafe { delivery.make() };
+                unsafe { copy_back(staged, host, bytes, may_be_constant) };
             }
         }
         result
@@ -178,25 +165,13 @@ impl Queue {
                             .copy(&transfer)
                             .map_err(|error| blame(segment, error))?;
                     }
-                    Source::Host(host) if segment.may_be_constant => {
-                        let Segment {
-                            device,
-                            bytes,
-                            may_be_constant,
-                            ..
-                        } = *segment;
-                        Delivery {
-                            staged: device.0,
-                            host,
-                            bytes,
-                            may_be_constant,
-                        }
-                        .make();
-                    }
-                    Source::Host(host) => {
-                        copy_between(direction, host, segment.device, segment.bytes)
-                    }
-                    Source::Pointer(_) => write_part(segment, 0, segment.bytes, segment.device.0),
+                    Source::Host(host) if direction == Direction::FromDevice => copy_back(
+                        segment.device.0,
+                        host,
+                        segment.bytes,
+                        segment.may_be_constant,
+                    ),
+                    _ => write_part(segment, 0, segment.bytes, segment.device.0),
                 }
             }
         }
@@ -378,6 +353,17 @@ unsafe fn write_part(segment: &Segment, skipped: usize, bytes: usize, to: usize)
     };
     // SAFETY: the caller vouches for both ranges.
     unsafe { copy_bytes(from + skipped, to, bytes) }
+}
+
+/// Leaves bytes that may be read-only alone if they are right already.
+#[inline]
+unsafe fn copy_back(from: usize, host: usize, bytes: usize, may_be_constant: bool) {
+    // SAFETY: the caller vouches for both ranges.
+    unsafe {
+        if !may_be_constant || libc::memcmp(from as _, host as _, bytes) != 0 {
+            copy_bytes(from, host, bytes);
+        }
+    }
 }
 
 #[inline]

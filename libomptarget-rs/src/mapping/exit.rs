@@ -174,7 +174,6 @@ impl Plan {
                 self.uses_ticket = true;
             }
             self.pin(locked, place as u32);
-            self.has_pins = true;
         }
     }
 

@@ -138,7 +138,8 @@ impl Locked<'_> {
         self.shards.need_one(shard).inspect_err(|_| self.gap = 0..0)
     }
 
-    /// The entry that holds the range, and at least the byte at `begin`, if a hint knows it. It is then locked.
+    /// The entry that holds the range, and at least the byte at `begin`, if a hint knows it.
+    /// It is then locked.
     #[inline(always)]
     pub fn find_by_hint(&mut self, begin: usize, bytes: usize) -> Result<Option<EntryId>, Restart> {
         let Some(id) = self.hints.get(begin) else {
