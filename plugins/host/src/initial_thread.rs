@@ -3,7 +3,7 @@
 //! A target region starts outside any team (OpenMP 5.2, 13.8). libomp ties the team to the thread,
 //! so a region met inside a host team or a deferred task has to run on another one.
 
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, Ordering};
 use std::sync::{Arc, Condvar, Mutex, Once};
 use std::time::{Duration, Instant};
 use std::{hint, mem, ptr};
@@ -14,8 +14,8 @@ use crate::libomp::Libomp;
 
 /// What a main thread usually has.
 const MIN_STACK_BYTES: usize = 8 << 20;
-/// About as long as being woken takes.
-const SPINNING: Duration = Duration::from_micros(5);
+/// About as long as both threads take to sleep and be woken.
+const SPINNING: Duration = Duration::from_micros(20);
 
 type Job = &'static (dyn Fn() + Sync);
 
@@ -28,7 +28,8 @@ struct Mailbox {
     /// `None` tells the worker to quit.
     job: Mutex<Option<Job>>,
     is_workers_turn: AtomicBool,
-    may_spin: AtomicBool,
+    /// Where the caller and the worker last ran.
+    processors: [AtomicI32; 2],
     sleepers: AtomicU32,
     changed: Condvar,
 }
@@ -44,8 +45,12 @@ impl Mailbox {
 
     fn await_turn(&self, is_worker: bool) {
         let is_others = || self.is_workers_turn.load(Ordering::SeqCst) != is_worker;
-        let start = Instant::now();
-        while self.may_spin.load(Ordering::Relaxed) && is_others() && start.elapsed() < SPINNING {
+        // SAFETY: it has no requirements.
+        let (start, here) = (Instant::now(), unsafe { libc::sched_getcpu() });
+        self.processors[usize::from(is_worker)].store(here, Ordering::Relaxed);
+        // On one processor, spinning would only keep the other thread from running.
+        let is_apart = || self.processors[usize::from(!is_worker)].load(Ordering::Relaxed) != here;
+        while is_others() && is_apart() && start.elapsed() < SPINNING {
             hint::spin_loop();
         }
         if is_others() {
@@ -97,7 +102,6 @@ pub fn run(
     let worker = take_idle(thread_limit).map_or_else(|| spawn(libomp, thread_limit), Ok)?;
     // SAFETY: the worker is done with the job before the wait ends.
     let job = unsafe { mem::transmute::<&(dyn Fn() + Sync), Job>(job) };
-    (worker.mailbox.may_spin).store(!libomp.is_crowded(), Ordering::Relaxed);
     worker.mailbox.post(Some(job));
     worker.mailbox.await_turn(false);
     keep_idle(worker);

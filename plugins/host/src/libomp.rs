@@ -32,8 +32,6 @@ functions! {
     thread_limit = c"omp_get_thread_limit": Query,
     team_number = c"omp_get_team_num": Query,
     team_count = c"omp_get_num_teams": Query,
-    processors = c"omp_get_num_procs": Query,
-    all_threads = c"__kmpc_global_num_threads": unsafe extern "C" fn(Location) -> c_int,
     level = c"omp_get_level": Query,
     in_explicit_task = c"omp_in_explicit_task": Query,
     /// Zero in an initial task.
@@ -89,13 +87,6 @@ pub fn find() -> Option<&'static Libomp> {
 }
 
 impl Libomp {
-    /// Whether a thread that spins is likely to keep the one that it waits for off its processor.
-    pub fn is_crowded(&self) -> bool {
-        // SAFETY: it does not read its location.
-        let threads = unsafe { (self.all_threads)(std::ptr::null()) };
-        threads > 2 * (self.processors)()
-    }
-
     /// Whether this thread is in a parallel region or a `teams` region.
     pub fn is_in_team(&self) -> bool {
         (self.parent_task)() != 0
