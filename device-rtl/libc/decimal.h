@@ -1,13 +1,13 @@
 // The exact decimal digits of a double.
 #pragma once
 
-#include "../gpu/basics.h"
+#include "few_registers.h"
 
 /// A number that is not negative. A digit's place is the power of ten that it counts.
 class Decimal {
 public:
   /// `significand` times two to the power of `exponent`.
-  Decimal(u64 significand, int exponent) {
+  OWN_REGISTERS void set(u64 significand, int exponent) {
     for (; significand; significand /= limbBase)
       limbs[count++] = significand % limbBase;
     // Halving is multiplying by five and moving the point.
@@ -21,7 +21,7 @@ public:
     }
   }
 
-  [[gnu::noinline]] u32 digit(int place) const {
+  OWN_REGISTERS u32 digit(int place) const {
     u32 index = place - lowestPlace;
     if (place < lowestPlace || index / limbDigits >= count)
       return 0;
@@ -29,7 +29,7 @@ public:
   }
 
   /// The place of the first digit that is not zero; for zero itself, 0.
-  int leadingPlace() const {
+  OWN_REGISTERS int leadingPlace() const {
     for (int place = lowestPlace + count * limbDigits; place-- > lowestPlace;)
       if (digit(place))
         return place;
@@ -37,7 +37,7 @@ public:
   }
 
   /// Makes the digits from `place` up those of the nearest number; a tie goes to the even one.
-  [[gnu::noinline]] void roundAt(int place) {
+  OWN_REGISTERS void roundAt(int place) {
     bool isOddOrPastHalf = digit(place) % 2;
     for (int lower = lowestPlace; lower < place - 1 && !isOddOrPastHalf; ++lower)
       isOddOrPastHalf = digit(lower);
@@ -61,12 +61,15 @@ private:
     return power;
   }
 
-  [[gnu::noinline]] void multiplyAdd(u32 factor, u32 carry, u32 firstLimb) {
-    for (u32 i = firstLimb; i < count; ++i) {
-      u64 product = u64(limbs[i]) * factor + carry;
-      carry = product / limbBase;
-      limbs[i] = product % limbBase;
-    }
+  /// Returns the rest of `value`, which is to be carried.
+  OWN_REGISTERS static u32 keepLow(u32 &limb, u64 value) {
+    limb = value % limbBase;
+    return value / limbBase;
+  }
+
+  OWN_REGISTERS void multiplyAdd(u32 factor, u32 carry, u32 firstLimb) {
+    for (u32 i = firstLimb; i < count; ++i)
+      carry = keepLow(limbs[i], u64(limbs[i]) * factor + carry);
     if (carry)
       limbs[count++] = carry;
   }

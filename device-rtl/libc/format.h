@@ -12,10 +12,15 @@ struct Sink {
   usize capacity;
   usize first = 0, count = 0;
 
-  [[gnu::noinline]] void put(char c, int times = 1) {
+  OWN_REGISTERS void put(char c, int times = 1) {
     for (; times > 0; --times, ++count)
       if (count - first < capacity)
         buffer[count - first] = c;
+  }
+
+  OWN_REGISTERS void putAll(const char *start, const char *end) {
+    while (start < end)
+      put(*start++);
   }
 };
 
@@ -23,6 +28,9 @@ struct Arguments {
   __builtin_va_list list;
   /// If set, they are laid out as in a struct instead, which is how clang 19 passes printf's.
   const char *packed = nullptr;
+
+  /// An `int` comes with zeros above it.
+  OWN_REGISTERS u64 take(bool isLong) { return isLong ? take<u64>() : take<u32>(); }
 
   template <class T> T take() {
     if (__clang_major__ > 19 || !packed)
@@ -50,8 +58,8 @@ struct Conversion {
 
 /// Starts a field whose body, after `sign` and "0" `radix`, has `length` bytes. Returns the spaces
 /// that must follow the body.
-[[gnu::noinline]] static int startField(Sink &out, const Conversion &how, int length, char sign = 0,
-                                        char radix = 0) {
+OWN_REGISTERS int startField(Sink &out, const Conversion &how, int length, char sign = 0,
+                             char radix = 0) {
   int padding = how.width - length - (sign != 0) - 2 * (radix != 0);
   out.put(' ', how.leftAligned || how.zeroPadded ? 0 : padding);
   out.put(sign, sign != 0);
@@ -61,26 +69,27 @@ struct Conversion {
   return how.leftAligned ? padding : 0;
 }
 
-[[gnu::noinline]] static int countDigits(u64 value, u32 base) {
+OWN_REGISTERS int countDigits(u64 value, u32 base) {
   int count = 0;
   for (; value; ++count)
     value = base == 10 ? value / 10 : value >> __builtin_ctz(base);
   return count;
 }
 
-[[gnu::noinline]] static void putDigits(Sink &out, const Conversion &how, u64 value, u32 base,
-                                        int atLeast) {
-  int count = countDigits(value, base);
-  out.put('0', atLeast - count);
-  while (count--) {
-    u64 shifted = value;
-    for (int i = 0; i < count; ++i)
-      shifted = base == 10 ? shifted / 10 : shifted >> __builtin_ctz(base);
-    out.put(how.digit(base == 10 ? shifted % 10 : shifted & (base - 1)));
-  }
+OWN_REGISTERS u32 digitAt(u64 value, u32 base, int place) {
+  while (place--)
+    value = base == 10 ? value / 10 : value >> __builtin_ctz(base);
+  return base == 10 ? value % 10 : value & (base - 1);
 }
 
-[[gnu::noinline]] static void putInteger(Sink &out, Conversion how, u64 value) {
+OWN_REGISTERS void putDigits(Sink &out, const Conversion &how, u64 value, u32 base, int atLeast) {
+  int count = countDigits(value, base);
+  out.put('0', atLeast - count);
+  while (count--)
+    out.put(how.digit(digitAt(value, base, count)));
+}
+
+OWN_REGISTERS void putInteger(Sink &out, Conversion &how, u64 value) {
   char lower = how.letter | ('a' - 'A');
   u32 base = lower == 'x' ? 16 : lower == 'o' ? 8 : lower == 'b' ? 2 : 10;
   u32 unusedBits = 64 - 8 * how.bytes;
@@ -102,31 +111,51 @@ static int utf8Length(u32 code) {
   return code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
 }
 
-/// Takes at most `limit` characters, and stops at a NUL if `limit` is negative. Wide characters
-/// come out as UTF-8.
-[[gnu::noinline]] static void putText(Sink &out, Conversion how, const void *text, bool isWide,
-                                      int limit = -1, char sign = 0) {
-  auto at = [&](int i) -> u32 { return isWide ? ((const u32 *)text)[i] : ((const u8 *)text)[i]; };
-  auto lengthOf = [&](u32 code) { return isWide ? utf8Length(code) : 1; };
-  int count = 0, length = 0;
-  for (; u32(length) < u32(how.precision) && (limit < 0 ? at(count) : count < limit); ++count) {
-    if (u32(length + lengthOf(at(count))) > u32(how.precision))
-      break;
-    length += lengthOf(at(count));
+/// Wide characters come out as UTF-8.
+struct Text {
+  const void *start;
+  bool isWide = false;
+  /// At most this many characters. If it is negative, a NUL ends them.
+  int count = -1;
+
+  OWN_REGISTERS u32 at(int i) const {
+    return isWide ? ((const u32 *)start)[i] : ((const u8 *)start)[i];
   }
-  how.zeroPadded = false;
-  int spaces = startField(out, how, length, sign);
-  for (int i = 0; i < count; ++i) {
+  int bytesOf(u32 code) const { return isWide ? utf8Length(code) : 1; }
+
+  /// Drops the characters that do not fit in `room` bytes, and returns the bytes of the others.
+  OWN_REGISTERS int cutTo(u32 room) {
+    u32 length = 0;
+    int i = 0;
+    for (; length < room && i != count; ++i) {
+      u32 code = at(i);
+      if ((count < 0 && !code) || length + bytesOf(code) > room)
+        break;
+      length += bytesOf(code);
+    }
+    count = i;
+    return length;
+  }
+
+  OWN_REGISTERS void putCharacter(Sink &out, int i) const {
     u32 code = at(i);
-    int rest = lengthOf(code) - 1;
+    int rest = bytesOf(code) - 1;
     out.put(rest ? (0xff80 >> rest | code >> 6 * rest) : code);
     while (rest--)
       out.put(0x80 | (code >> 6 * rest & 0x3f));
   }
+};
+
+OWN_REGISTERS void putText(Sink &out, Conversion &how, Text &&text, char sign = 0) {
+  how.zeroPadded = false;
+  int spaces = startField(out, how, text.cutTo(how.precision), sign);
+  for (int i = 0; i < text.count; ++i)
+    text.putCharacter(out, i);
   out.put(' ', spaces);
 }
 
-static void putExponent(Sink &out, const Conversion &how, char letter, int exponent, int digits) {
+OWN_REGISTERS void putExponent(Sink &out, const Conversion &how, char letter, int exponent,
+                               int digits) {
   out.put(how.inCase(letter));
   out.put(exponent < 0 ? '-' : '+');
   putDigits(out, how, __builtin_abs(exponent), 10, digits);
@@ -134,8 +163,8 @@ static void putExponent(Sink &out, const Conversion &how, char letter, int expon
 
 constexpr int fractionBits = 52;
 
-[[gnu::noinline]] static void putHexadecimal(Sink &out, const Conversion &how, char sign,
-                                             u64 significand, int exponent) {
+OWN_REGISTERS void putHexadecimal(Sink &out, const Conversion &how, char sign, u64 significand,
+                                  int exponent) {
   int digits = fractionBits / 4;
   if (how.precision < 0) {
     for (; digits && significand % 16 == 0; --digits)
@@ -158,9 +187,13 @@ constexpr int fractionBits = 52;
   out.put(' ', spaces);
 }
 
-[[gnu::noinline]] static void putDecimal(Sink &out, const Conversion &how, char sign,
-                                         u64 significand, int exponent) {
-  Decimal number(significand, exponent - fractionBits);
+/// The places of a number's digits that are shown.
+struct Places {
+  int first, units, last;
+  bool hasExponent;
+};
+
+OWN_REGISTERS Places roundFor(const Conversion &how, Decimal &number) {
   char style = how.letter | ('a' - 'A');
   int decimals = how.precision < 0 ? 6 : how.precision;
   if (style == 'g')
@@ -169,46 +202,52 @@ constexpr int fractionBits = 52;
   int leading = number.leadingPlace();
   bool hasExponent = style == 'e' || (style == 'g' && (leading < -4 || leading > decimals));
   int units = hasExponent ? leading : 0;
-  if (style == 'g') {
-    decimals += units - leading;
-    while (!how.alternative && decimals && !number.digit(units - decimals))
-      --decimals;
-  }
+  int last = (style == 'g' ? leading : units) - decimals;
+  while (style == 'g' && !how.alternative && last < units && !number.digit(last))
+    ++last;
+  return {max(leading, units), units, last, hasExponent};
+}
 
-  int first = max(leading, units);
-  bool hasPoint = decimals || how.alternative;
-  int exponentLength = hasExponent ? 2 + max(countDigits(__builtin_abs(leading), 10), 2) : 0;
-  int spaces = startField(out, how, first - units + 1 + hasPoint + decimals + exponentLength, sign);
-  for (int place = first; place >= units - decimals; --place) {
+OWN_REGISTERS void putPlaces(Sink &out, const Decimal &number, int first, int last) {
+  for (int place = first; place >= last; --place)
     out.put('0' + number.digit(place));
-    out.put('.', hasPoint && place == units);
-  }
-  if (hasExponent)
-    putExponent(out, how, 'e', leading, 2);
+}
+
+OWN_REGISTERS void putDecimal(Sink &out, const Conversion &how, char sign, const Decimal &number,
+                              const Places &shown) {
+  bool hasPoint = shown.last < shown.units || how.alternative;
+  int length = shown.hasExponent ? 2 + max(countDigits(__builtin_abs(shown.units), 10), 2) : 0;
+  int spaces = startField(out, how, length + shown.first - shown.last + 1 + hasPoint, sign);
+  putPlaces(out, number, shown.first, shown.units);
+  out.put('.', hasPoint);
+  putPlaces(out, number, shown.units - 1, shown.last);
+  if (shown.hasExponent)
+    putExponent(out, how, 'e', shown.units, 2);
   out.put(' ', spaces);
 }
 
-static void putReal(Sink &out, Conversion how, u64 bits) {
+OWN_REGISTERS void putReal(Sink &out, Conversion &how, u64 bits) {
   constexpr int bias = 1023, notFinite = 2047;
   char sign = i64(bits) < 0 ? '-' : how.sign;
   int biased = bits >> fractionBits & notFinite;
   u64 significand = bits & ((u64{1} << fractionBits) - 1);
   if (biased == notFinite) {
     how.precision = -1;
-    return putText(out, how, &"infINFnanNAN"[6 * (significand != 0) + 3 * how.isUpper()], false, 3,
-                   sign);
+    return putText(out, how,
+                   {&"infINFnanNAN"[6 * (significand != 0) + 3 * how.isUpper()], false, 3}, sign);
   }
   significand |= u64(biased != 0) << fractionBits;
   int exponent = significand ? max(biased, 1) - bias : 0;
   if (how.letter == 'a' || how.letter == 'A')
-    putHexadecimal(out, how, sign, significand, exponent);
-  else
-    putDecimal(out, how, sign, significand, exponent);
+    return putHexadecimal(out, how, sign, significand, exponent);
+  Decimal number;
+  number.set(significand, exponent - fractionBits);
+  putDecimal(out, how, sign, number, roundFor(how, number));
 }
 
-static int readNumber(const char *&at, Arguments &arguments) {
+OWN_REGISTERS int readNumber(const char *&at, Arguments &arguments) {
   if (*at == '*')
-    return ++at, arguments.take<int>();
+    return ++at, arguments.take(false);
   u32 value = 0;
   for (; *at >= '0' && *at <= '9'; ++at)
     value = value * 10 + (*at - '0');
@@ -216,8 +255,7 @@ static int readNumber(const char *&at, Arguments &arguments) {
 }
 
 /// Reads what follows a `%`, and leaves `at` on the letter.
-static Conversion readConversion(const char *&at, Arguments &arguments) {
-  Conversion how;
+OWN_REGISTERS void readConversion(Conversion &how, const char *&at, Arguments &arguments) {
   for (;; ++at) {
     if (*at == '-')
       how.leftAligned = true;
@@ -244,11 +282,15 @@ static Conversion readConversion(const char *&at, Arguments &arguments) {
       break;
   }
   how.letter = *at;
-  return how;
+}
+
+OWN_REGISTERS void storeCount(u8 *variable, u32 bytes, usize count) {
+  for (; bytes--; count >>= 8)
+    *variable++ = count;
 }
 
 /// Returns false for a letter that C does not define.
-static bool convert(Sink &out, Conversion how, Arguments &arguments) {
+OWN_REGISTERS bool convert(Sink &out, Conversion &how, Arguments &arguments) {
   bool isLong = how.bytes == sizeof(u64);
   switch (how.letter) {
   case '%':
@@ -262,7 +304,7 @@ static bool convert(Sink &out, Conversion how, Arguments &arguments) {
   case 'X':
   case 'b':
   case 'B':
-    putInteger(out, how, isLong ? arguments.take<u64>() : arguments.take<u32>());
+    putInteger(out, how, arguments.take(isLong));
     return true;
   case 'f':
   case 'F':
@@ -272,47 +314,51 @@ static bool convert(Sink &out, Conversion how, Arguments &arguments) {
   case 'G':
   case 'a':
   case 'A':
-    putReal(out, how, arguments.take<u64>());
+    putReal(out, how, arguments.take(true));
     return true;
   case 'c': {
-    u32 code = arguments.take<u32>();
+    u32 code = arguments.take(false);
     how.precision = -1;
-    putText(out, how, &code, isLong, 1);
+    putText(out, how, {&code, isLong, 1});
     return true;
   }
   case 's':
-    if (u64 text = arguments.take<u64>())
-      putText(out, how, (const void *)text, isLong);
+    if (u64 text = arguments.take(true))
+      putText(out, how, {(const void *)text, isLong});
     else
-      putText(out, how, u32(how.precision) < sizeof "(null)" - 1 ? "" : "(null)", false);
+      putText(out, how, {u32(how.precision) < sizeof "(null)" - 1 ? "" : "(null)"});
     return true;
   case 'p':
     how.letter = 'x', how.alternative = true, how.bytes = sizeof(u64);
-    if (u64 address = arguments.take<u64>())
+    if (u64 address = arguments.take(true))
       putInteger(out, how, address);
     else
-      how.precision = -1, putText(out, how, "(nil)", false);
+      how.precision = -1, putText(out, how, {"(nil)"});
     return true;
-  case 'n': {
-    auto *count = (u8 *)arguments.take<u64>();
-    for (u32 i = 0; i < how.bytes; ++i)
-      count[i] = out.count >> 8 * i;
+  case 'n':
+    storeCount((u8 *)arguments.take(true), how.bytes, out.count);
     return true;
-  }
   }
   return false;
 }
 
 /// From a conversion that C does not define, the format is kept as it is.
-[[gnu::noinline]] static void write(Sink &out, const char *format, Arguments arguments) {
-  for (bool converts = true; *format; ++format) {
-    const char *letter = format + 1;
-    if (converts && *format == '%' &&
-        (converts = convert(out, readConversion(letter, arguments), arguments)))
-      format = letter;
-    else
+OWN_REGISTERS void write(Sink &out, const char *format, const Arguments &given) {
+  Arguments arguments = given;
+  for (; *format; ++format) {
+    if (*format != '%') {
       out.put(*format);
+      continue;
+    }
+    Conversion how;
+    const char *letter = format + 1;
+    readConversion(how, letter, arguments);
+    if (!convert(out, how, arguments))
+      break;
+    format = letter;
   }
+  for (; *format; ++format)
+    out.put(*format);
 }
 
 } // namespace format

@@ -2,7 +2,7 @@
 
 #include "format.h"
 #include "libc.h"
-#include "output.h"
+#include "sending.h"
 
 /// Never read: clang 19 passes the host's own `stdout` and `stderr`.
 struct File {};
@@ -20,41 +20,67 @@ static output::Stream streamOf(File *file) {
 
 /// One call's text goes out in one piece, so that other threads' cannot come between. Only when
 /// the heap is full does a long text take several.
-template <class Write> static int print(File *file, Write write) {
-  constexpr usize lineBytes = 160;
-  char line[lineBytes + 1];
-  format::Sink piece{line, lineBytes};
-  for (char *block = nullptr;; piece.count = 0) {
-    write(piece);
-    usize left = piece.count - piece.first;
-    if (left > piece.capacity && !piece.first && !block && (block = (char *)malloc(left + 1))) {
-      piece = {block, left};
-      continue;
-    }
-    usize length = min(left, piece.capacity);
-    piece.buffer[length] = 0;
-    bool isSent = output::send(streamOf(file), piece.buffer, length);
-    piece.first += length;
-    if (!isSent || length == left) {
-      if (block)
-        free(block);
-      return isSent ? piece.count : -1;
-    }
-  }
-}
+class Printer {
+public:
+  explicit Printer(File *file) : stream(streamOf(file)) {}
 
-[[gnu::noinline]] static int printFormatted(File *file, const char *format,
-                                            format::Arguments arguments) {
-  return print(file, [&](format::Sink &out) { format::write(out, format, arguments); });
+  /// Takes the whole text, and keeps the part that is to be sent next.
+  format::Sink piece{line, lineBytes};
+  /// What printf returns.
+  int result;
+
+  /// Returns false if the text must be written again.
+  OWN_REGISTERS bool finish() {
+    if (piece.count > piece.capacity && piece.first == 0 && moveToHeap())
+      return false;
+    bool isSent = send();
+    if (isSent && piece.first < piece.count) {
+      piece.count = 0;
+      return false;
+    }
+    result = isSent ? piece.count : -1;
+    if (piece.buffer != line)
+      output::freeText(piece.buffer);
+    return true;
+  }
+
+private:
+  static constexpr usize lineBytes = 160;
+  output::Stream stream;
+  char line[lineBytes + 1];
+
+  OWN_REGISTERS bool moveToHeap() {
+    auto *block = piece.buffer == line ? output::allocateText(piece.count + 1) : nullptr;
+    if (block)
+      piece = {block, piece.count};
+    return block;
+  }
+
+  OWN_REGISTERS bool send() {
+    usize length = min(piece.count - piece.first, piece.capacity);
+    piece.buffer[length] = 0;
+    piece.first += length;
+    return output::send(stream, piece.buffer, length);
+  }
+};
+
+OWN_REGISTERS int printFormatted(File *file, const char *format,
+                                 const format::Arguments &arguments) {
+  Printer printer(file);
+  do
+    format::write(printer.piece, format, arguments);
+  while (!printer.finish());
+  return printer.result;
 }
 
 /// The byte `last` follows, unless that is negative.
-[[gnu::noinline]] static int printBytes(File *file, const char *bytes, usize count, int last = -1) {
-  return print(file, [&](format::Sink &out) {
-    for (usize i = 0; i < count; ++i)
-      out.put(bytes[i]);
-    out.put(last, last >= 0);
-  });
+OWN_REGISTERS int printBytes(File *file, const char *bytes, usize count, int last = -1) {
+  Printer printer(file);
+  do {
+    printer.piece.putAll(bytes, bytes + count);
+    printer.piece.put(last, last >= 0);
+  } while (!printer.finish());
+  return printer.result;
 }
 
 REPLACEABLE int vfprintf(File *file, const char *format, __builtin_va_list arguments) {
