@@ -41,6 +41,11 @@ inline u32 shuffleDown(Lanes, u32 value, u32 delta, u32 width) {
   u32 source = (self & (width - 1)) + delta < width ? self + delta : self;
   return __builtin_amdgcn_ds_bpermute(source * sizeof(u32), value);
 }
+inline u64 shuffleDown64(Lanes lanes, u64 value, u32 delta, u32 width) {
+  u64 low = shuffleDown(lanes, u32(value), delta, width);
+  u64 high = shuffleDown(lanes, u32(value >> 32), delta, width);
+  return high << 32 | low;
+}
 
 inline void syncLanes(Lanes) {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");

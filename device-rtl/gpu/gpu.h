@@ -34,6 +34,7 @@ inline Lanes activeLanes();
 inline Lanes ballot(Lanes lanes, bool vote);
 /// The value that the lane `delta` higher passes, within groups of `width` lanes.
 inline u32 shuffleDown(Lanes lanes, u32 value, u32 delta, u32 width);
+inline u64 shuffleDown64(Lanes lanes, u64 value, u32 delta, u32 width);
 
 // Each of these orders memory among the threads that it joins.
 inline void syncLanes(Lanes lanes);
@@ -76,13 +77,9 @@ inline u32 firstThreadOfWarp() { return threadId() & ~(warpSize() - 1); }
 
 inline u32 firstLane(Lanes lanes) { return __builtin_ctzll(lanes); }
 
-/// The first `count` lanes, for a count from 1 to 64.
-inline Lanes lowLanes(u32 count) { return ~Lanes{0} >> (64 - count); }
-
-inline u64 shuffleDown64(Lanes lanes, u64 value, u32 delta, u32 width) {
-  u64 low = shuffleDown(lanes, u32(value), delta, width);
-  u64 high = shuffleDown(lanes, u32(value >> 32), delta, width);
-  return high << 32 | low;
+/// The first `count` lanes, for a count from 1 to the size of a warp.
+inline Lanes lowLanes(u32 count) {
+  return warpSize() == 32 ? ~0u >> (32 - count) : ~Lanes{0} >> (64 - count);
 }
 
 } // namespace gpu

@@ -25,6 +25,15 @@ inline u32 shuffleDown(Lanes lanes, u32 value, u32 delta, u32 width) {
   u32 segmentMaskAndClamp = (warpSize() - width) << 8 | (warpSize() - 1);
   return __nvvm_shfl_sync_down_i32(u32(lanes), value, delta, segmentMaskAndClamp);
 }
+inline u64 shuffleDown64(Lanes lanes, u64 value, u32 delta, u32 width) {
+  // As a pair of registers. LLVM would join the halves with shifts.
+  u32 low, high;
+  asm("mov.b64 {%0, %1}, %2;" : "=r"(low), "=r"(high) : "l"(value));
+  low = shuffleDown(lanes, low, delta, width);
+  high = shuffleDown(lanes, high, delta, width);
+  asm("mov.b64 %0, {%1, %2};" : "=l"(value) : "r"(low), "r"(high));
+  return value;
+}
 
 inline void syncLanes(Lanes lanes) { __nvvm_bar_warp_sync(u32(lanes)); }
 inline void syncBlockAligned() { __syncthreads(); }

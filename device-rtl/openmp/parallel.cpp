@@ -1,23 +1,12 @@
 // `#pragma omp parallel` (OpenMP 5.2, section 10.1).
 
-#include "../gpu/blocking_locks.h"
 #include "callbacks.h"
 #include "merged_chunks.h"
 #include "outlined_call.h"
+#include "team_size.h"
 #include "workers.h"
 
 namespace parallel {
-
-/// The value for `team::members`. `requested` is -1 with no `num_threads` clause.
-static u32 chooseMembers(bool condition, i32 requested) {
-  ControlVariables variables = context::read();
-  if (!condition || !variables.allowsActiveRegion || blocking_locks::usedByKernel())
-    return 1;
-  u32 wanted = requested > 0 ? requested : variables.threads;
-  if (wanted != 0 && wanted < kernel::threadLimit())
-    return wanted;
-  return kernel::isSpmd ? team::wholeBlock : kernel::threadLimit();
-}
 
 /// A region of the whole block stores nothing but a constant, which the optimiser can forward.
 ALWAYS_INLINE static void enterOutermost(u32 members) {
@@ -64,7 +53,7 @@ ALWAYS_INLINE static void run(bool condition, i32 requested, void *function,
   if (isNested) {
     outerState = enterNested();
   } else {
-    members = chooseMembers(condition, requested);
+    members = team::chooseMembers(condition, requested);
     enterOutermost(members);
   }
 

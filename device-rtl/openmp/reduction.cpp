@@ -23,28 +23,32 @@ enum Algorithm : i16 {
   LeadingLanes = 1,
 };
 
-/// Combines the first `count` lanes of the warp into lane 0.
-ALWAYS_INLINE static void acrossLanes(List list, Shuffle shuffle, u32 count) {
+/// Combines the first `count` lanes of the warp, if there are any, into the first `left`.
+ALWAYS_INLINE static void acrossLanes(List list, Shuffle shuffle, i32 count, i32 left) {
 #pragma nounroll
-  for (; count > 1; count = (count + 1) / 2)
-    shuffle(list, gpu::threadId() - gpu::firstThreadOfWarp(), count / 2, LeadingLanes);
+  for (; count > left; count = (count + 1) >> 1)
+    shuffle(list, gpu::threadId() - gpu::firstThreadOfWarp(), count >> 1, LeadingLanes);
 }
 
 /// Combines the block's first `count` threads into thread 0. The whole team calls this.
 ALWAYS_INLINE static void acrossThreads(List list, Shuffle shuffle, GatherWarps gather, u32 count) {
   u32 warpStart = gpu::firstThreadOfWarp();
-  if (warpStart + gpu::warpSize() <= count) {
+  i32 fromThisWarp = count - warpStart;
+  if (__builtin_expect(fromThisWarp >= i32(gpu::warpSize()), true)) {
     for (u32 offset = gpu::warpSize() / 2; offset > 0; offset /= 2)
       shuffle(list, 0, offset, FullWarp);
-  } else if (warpStart < count) {
-    acrossLanes(list, shuffle, count - warpStart);
+  } else {
+    acrossLanes(list, shuffle, fromThisWarp, 1);
   }
   if (count <= gpu::warpSize())
     return;
   u32 warps = gpu::warpsFor(count);
   gather(list, warps);
-  if (warpStart == 0)
-    acrossLanes(list, shuffle, warps);
+  if (warpStart != 0)
+    return;
+  // The last step needs no loop, and is the only one in a team of two warps.
+  acrossLanes(list, shuffle, warps, 2);
+  shuffle(list, 0, 1, FullWarp);
 }
 
 /// The lanes that take part in a shuffle.

@@ -3,12 +3,16 @@
 
 #include "merged_chunks.h"
 #include "schedule.h"
-#include "team.h"
+#include "team_size.h"
 
 namespace static_loop {
 
 /// Leaving the usual chunks as they are keeps them constants.
 constexpr u32 mostHarmlessChunk = gpu::maxBlockSize;
+
+/// The step of a loop is always 1. `omptarget cc` passes this instead to both calls of a
+/// `distribute parallel for` that can be a grid-stride loop (src/compile/loops/nests.rs).
+constexpr i32 acrossGridStep = 0;
 
 /// The caller's variables. `lower` and `upper` arrive holding the whole range.
 template <class Index, class Signed> struct Loop {
@@ -49,13 +53,36 @@ template <class Index, class Signed> struct Loop {
     upper = Unsigned(lower) + chunk - 1;
   }
 
+  /// Each thread of the grid takes every so many iterations, with teams of `threads`.
+  void takeAcrossGrid(u32 thread, u32 threads) const {
+    u64 member = u64(gpu::blockId()) * threads + thread;
+    u64 members = gridStride(threads);
+    runsLast = (trips() - 1) % Unsigned(members) == member;
+    stride = members;
+    // A thread that has no part starts past the end.
+    lower = member < members ? Unsigned(lower) + member : Unsigned(upper) + 1;
+  }
+
+  /// Fewer threads take part if the last stride would overflow the counter.
+  u64 gridStride(u32 threads) const {
+    constexpr Unsigned largest = ~Unsigned{0} >> __is_signed(Index);
+    return min<u64>(u64(gpu::gridSize()) * threads, largest - Unsigned(upper));
+  }
+
+  /// Keeps the whole range, for one region whose loop calls `takeAcrossGrid`.
+  void leaveToThreads(u32 threads) const {
+    runsLast = (trips() - 1) % Unsigned(gridStride(threads)) / threads == gpu::blockId();
+    stride = trips();
+  }
+
   void divide(Schedule schedule, Signed chunk, u32 member, u32 members) const {
     if (schedule == Schedule::Static || schedule == Schedule::Distribute || chunk < 1)
       takeOnly(evenPart(trips(), member, members));
+    else if (schedule != Schedule::DistributeChunked && chunk == 1)
+      // Compiled code counts on single iterations here, even with the `simd` modifier.
+      takeEveryIteration(member, members);
     else if (schedule == Schedule::StaticSimd)
       takeEveryChunk(member, members, simdChunk(chunk, members));
-    else if (schedule == Schedule::StaticChunked && chunk == 1)
-      takeEveryIteration(member, members);
     else
       takeEveryChunk(member, members, chunk);
   }
@@ -65,9 +92,11 @@ template <class Index, class Signed> struct Loop {
     return divideRoundingUp(divideRoundingUp(trips(), Unsigned(members)), multiple) * multiple;
   }
 
-  ALWAYS_INLINE void amongThreads(Schedule schedule, Signed chunk) const {
+  ALWAYS_INLINE void amongThreads(Schedule schedule, Signed step, Signed chunk) const {
+    if (step == acrossGridStep)
+      return takeAcrossGrid(team::threadNumber(), team::size());
     if (thread::has(thread::InDoacross))
-      return onFirstThread();
+      return onFirstThread(schedule, chunk);
     divide(schedule, chunk, team::threadNumber(), team::size());
     if (merged_chunks::active && team::inOutermostRegion() && team::members == team::wholeBlock &&
         schedule == Schedule::StaticChunked && chunk == 1) {
@@ -77,12 +106,19 @@ template <class Index, class Signed> struct Loop {
   }
 
   /// In order, so that every dependence is met with no waiting.
-  void onFirstThread() const {
-    Unsigned total = trips();
-    takeOnly(team::threadNumber() == 0 ? Span<Unsigned>{0, total} : Span<Unsigned>{total, 0});
+  void onFirstThread(Schedule schedule, Signed chunk) const {
+    if (team::threadNumber() == 0)
+      divide(schedule, chunk, 0, 1);
+    else
+      takeOnly({trips(), 0});
   }
 
-  ALWAYS_INLINE void amongTeams(Schedule schedule, Signed chunk) const {
+  ALWAYS_INLINE void amongTeams(Schedule schedule, Signed step, Signed chunk) const {
+    if (step == acrossGridStep) {
+      // The chunk is the region's `num_threads`.
+      u32 members = team::chooseMembers(true, chunk);
+      return leaveToThreads(members == team::wholeBlock ? gpu::blockSize() : members);
+    }
     Index last = upper;
     Unsigned total = trips();
     divide(schedule, chunk, gpu::blockId(), gpu::gridSize());
@@ -109,9 +145,9 @@ extern "C" {
 
 #define DEFINE_STATIC_INIT(name, among, Index, Signed)                                             \
   void name(Location *, i32, i32 schedule, i32 &runsLast, Index &lower, Index &upper,              \
-            Signed &stride, Signed /*step*/, Signed chunk) {                                       \
+            Signed &stride, Signed step, Signed chunk) {                                           \
     static_loop::Loop<Index, Signed>{runsLast, lower, upper, stride}.among(                        \
-        withoutModifiers(schedule), chunk);                                                        \
+        withoutModifiers(schedule), step, chunk);                                                  \
   }
 #define DEFINE_STATIC_INITS(suffix, Index, Signed)                                                 \
   [[gnu::always_inline]] DEFINE_STATIC_INIT(__kmpc_for_static_init_##suffix, amongThreads, Index,  \

@@ -7,6 +7,7 @@ mod gpu_code;
 mod host_flags;
 mod ir;
 mod jobs;
+mod loops;
 mod recursion;
 mod results;
 mod scan;

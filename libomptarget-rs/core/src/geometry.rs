@@ -7,6 +7,10 @@ use crate::settings::Settings;
 /// A loop without a reduction gets this many waves of resident blocks, so that a short last wave
 /// hardly matters.
 const WAVES: u64 = 32;
+/// The threads of a team that is narrowed: two warps, or one of 64 lanes.
+const NARROW_TEAM: u32 = 64;
+/// The waves that narrow teams must come to, since each takes longer than a wide one.
+const FEWEST_NARROW_WAVES: u64 = 4;
 
 /// Where a kernel takes the pointer to its launch environment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,17 +128,21 @@ impl Sizing<'_> {
     /// `resident_blocks(threads, dynamic_shared_bytes)` gives the kernel's occupancy.
     pub fn choose<E>(
         &self,
-        resident_blocks: impl FnOnce(u32, u32) -> Result<u32, E>,
+        mut resident_blocks: impl FnMut(u32, u32) -> Result<u32, E>,
     ) -> Result<Geometry, E> {
         let dynamic_shared_bytes = self
             .request
             .dynamic_shared_bytes
             .max(self.settings.shared_bytes);
+        let mut resident = |threads| resident_blocks(threads, dynamic_shared_bytes);
         let threads = self.threads();
-        let blocks = match (self.request.teams[0], self.configuration.mode) {
-            (0, Mode::NoLoop) => self.request.trip_count.div_ceil(threads.into()),
-            (0, _) => self.default_blocks(threads, resident_blocks(threads, dynamic_shared_bytes)?),
-            (teams, _) => teams.into(),
+        let (blocks, threads) = match (self.request.teams[0], self.configuration.mode) {
+            (0, Mode::NoLoop) => (self.request.trip_count.div_ceil(threads.into()), threads),
+            (0, _) => {
+                let blocks = self.default_blocks(threads, resident(threads)?);
+                (blocks, self.narrowed(blocks, threads, resident)?)
+            }
+            (teams, _) => (teams.into(), threads),
         };
         let limits = [self.configuration.max_teams, self.settings.team_limit];
         let limit = limits
@@ -195,6 +203,30 @@ impl Sizing<'_> {
             .max(self.device.warp_size)
             .max(min_threads);
         enough.max(least).min(threads)
+    }
+
+    /// With a team for each row, a short row leaves most of a wide team idle, and the length is
+    /// not known here. So teams are narrow if the GPU holds as many threads that way, and if there
+    /// are teams enough to keep it full.
+    fn narrowed<E>(
+        &self,
+        blocks: u64,
+        threads: u32,
+        mut resident: impl FnMut(u32) -> Result<u32, E>,
+    ) -> Result<u32, E> {
+        let narrow = NARROW_TEAM.max(self.configuration.min_threads);
+        let is_free = self.configuration.mode == Mode::GenericAsSpmd
+            && self.request.threads[0] == 0
+            && self.controls.threads.is_none()
+            && self.settings.team_limit.is_none()
+            && narrow < threads;
+        if !is_free {
+            return Ok(threads);
+        }
+        let (narrow_teams, wide_teams) = (resident(narrow)?, resident(threads)?);
+        let suits = narrow_teams * narrow >= wide_teams * threads
+            && blocks >= FEWEST_NARROW_WAVES * u64::from(narrow_teams);
+        Ok(if suits { narrow } else { threads })
     }
 
     fn default_blocks(&self, threads: u32, resident: u32) -> u64 {

@@ -22,22 +22,21 @@ pub struct Kernel {
     pub handle: client::Kernel,
     /// `None` for bare kernels, and on a synchronous device.
     pub configuration: Option<Configuration>,
-    /// The latest answer to `resident_blocks`, with its threads and dynamic shared bytes.
-    occupancy: Option<((u32, u32), u32)>,
+    /// The latest two answers of `resident_blocks`, with their threads and dynamic shared bytes.
+    occupancy: [Option<((u32, u32), u32)>; 2],
 }
 
 impl Kernel {
     /// How many blocks of this shape the device runs at once.
     pub fn resident_blocks(&mut self, threads: u32, shared_bytes: u32) -> plugin::Result<u32> {
-        match self.occupancy {
-            Some((shape, blocks)) if shape == (threads, shared_bytes) => Ok(blocks),
-            _ => {
-                // SAFETY: a cached kernel is forgotten before its module is unloaded.
-                let blocks = unsafe { self.handle.resident_blocks(threads, shared_bytes) }?;
-                self.occupancy = Some(((threads, shared_bytes), blocks));
-                Ok(blocks)
-            }
+        let shape = (threads, shared_bytes);
+        if let Some(&(_, blocks)) = self.occupancy.iter().flatten().find(|old| old.0 == shape) {
+            return Ok(blocks);
         }
+        // SAFETY: a cached kernel is forgotten before its module is unloaded.
+        let blocks = unsafe { self.handle.resident_blocks(threads, shared_bytes) }?;
+        self.occupancy = [Some((shape, blocks)), self.occupancy[0]];
+        Ok(blocks)
     }
 }
 
@@ -134,6 +133,6 @@ fn find(modules: &Modules, stream: &mut Stream, request: &LaunchRequest) -> Resu
         shared_variables: loaded.shared_variables(&modules),
         handle,
         configuration,
-        occupancy: None,
+        occupancy: [None; 2],
     })
 }

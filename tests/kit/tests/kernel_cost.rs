@@ -1,4 +1,4 @@
-//! What the device runtime costs an SPMD loop, against upstream 19's.
+//! What the device runtime costs a kernel, against upstream 19's and against plain CUDA.
 
 use std::os::unix::fs::symlink;
 use std::{fs, str};
@@ -129,5 +129,51 @@ fn loops_execute_no_more_instructions_than_with_upstreams_runtime() {
             ours.iter().all(|&n| n <= largest_share * theirs),
             "{kernel}"
         );
+    }
+}
+
+/// Each shape's elements, the PTX instructions per element of its twin in plain CUDA (by nvcc 13.0),
+/// and the most that ours may execute on sm_90 and on gfx90a.
+const SHAPES: [(&str, u32, f64, [f64; 2]); 6] = [
+    ("flat", 1 << 19, 18.0, [24.0, 35.5]),
+    ("row_sums_1024", 1 << 19, 19.0, [14.0, 21.5]),
+    ("row_sums_32", 1 << 19, 97.0, [145.5, 184.0]),
+    ("row_scale", 1 << 19, 12.0, [13.0, 24.5]),
+    ("collapse3", 1 << 18, 51.0, [97.0, 183.0]),
+    ("atomic_bins", 1 << 17, 20.0, [40.0, 55.0]),
+];
+
+#[test]
+fn loop_shapes_stay_close_to_cuda() {
+    for (index, (target, driver)) in [(Target::SM_90, "cuda"), (Target::GFX90A, "hsa")]
+        .into_iter()
+        .enumerate()
+    {
+        let build = Build::new("tests/kit/tests/fixtures/loop_shapes.c").flags(["-O3"]);
+        let program = build.target(target.clone()).binary();
+        for (shape, elements, cuda, most) in SHAPES {
+            let outcome = program.run().args([shape]).count_calls().finish();
+            let total = outcome.assert_success().stats[driver]["instructions"].as_f64();
+            let ours = total.unwrap() / f64::from(elements);
+            println!("{shape} on {target}: {ours:.1}");
+            assert!(ours <= most[index], "{shape} on {target}: {ours}");
+            if target == Target::SM_90 && (shape == "flat" || shape.starts_with("row_")) {
+                assert!(ours <= 1.5 * cuda, "{shape}: {ours} against CUDA's {cuda}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_kernel_that_might_print_keeps_its_occupancy() {
+    // sm_90 hands out registers in eights, and the driver's own printf takes 34. gfx90a is full
+    // with up to 64.
+    for (target, most) in [(Target::SM_90, 40), (Target::GFX90A, 64)] {
+        let build = Build::new("tests/kit/tests/fixtures/might_print.c").target(target.clone());
+        let program = fs::read(build.binary().path).unwrap();
+        let image = omptarget_image::find_images(&program).unwrap()[0].payload;
+        let image = omptarget_image::Image::parse(image).unwrap();
+        let registers = image.kernels().unwrap()[0].registers.unwrap();
+        assert!(registers <= most, "{registers} registers on {target}");
     }
 }

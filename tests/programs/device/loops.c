@@ -189,6 +189,65 @@ static void across_teams(int rows, int columns) {
     CHECK(runs[i] == (i < trips ? 5 : 0));
 }
 
+// These become one grid-stride loop, and not a region for each chunk.
+static void across_the_grid(int trips) {
+  enum { MOST = 1500 };
+  int runs[MOST] = {0}, of_block = -1, of_few = -1, of_chunks = -1, of_dynamic = -1;
+  unsigned long counter = 0;
+#pragma omp target teams distribute parallel for num_teams(3) thread_limit(40)                     \
+    lastprivate(of_block) map(of_block)
+  for (int i = 0; i < trips; i++)
+    runs[i]++, of_block = i;
+#pragma omp target teams num_teams(4) thread_limit(64) map(of_few)
+#pragma omp distribute parallel for num_threads(7) lastprivate(of_few)
+  for (unsigned i = 0; i < trips; i++) {
+    EXPECT(omp_get_num_threads() == 7);
+    runs[i]++, of_few = i;
+  }
+#pragma omp target teams distribute parallel for simd num_teams(2) map(counter)
+  for (counter = 0; counter < trips; counter++)
+    runs[counter]++;
+  // These two do not. clang expects single iterations of the first all the same.
+#pragma omp target teams distribute parallel for simd num_teams(2) thread_limit(8)                 \
+    dist_schedule(static, 100) schedule(simd : static, 1) lastprivate(of_chunks) map(of_chunks)
+  for (int i = 0; i < trips; i++)
+    runs[i]++, of_chunks = i;
+#pragma omp target teams distribute parallel for num_teams(3) schedule(dynamic, 3)                 \
+    lastprivate(of_dynamic) map(of_dynamic)
+  for (int i = 0; i < trips; i++)
+    runs[i]++, of_dynamic = i;
+
+  for (int i = 0; i < MOST; i++)
+    CHECK(runs[i] == (i < trips ? 5 : 0));
+  CHECK(of_block == trips - 1 && of_few == trips - 1 && counter == trips);
+  CHECK(of_chunks == trips - 1 && of_dynamic == trips - 1);
+}
+
+#pragma omp begin declare target
+void __kmpc_for_static_init_4u(void *, int, int, int *, unsigned *, unsigned *, int *, int, int);
+#pragma omp end declare target
+
+// The end of a grid-stride loop of 2^32 - 10 iterations, whose counter must not wrap around.
+static void near_the_largest_index(void) {
+  enum { TRIPS = 300, STATIC_CHUNKED = 33, ACROSS_GRID = 0 };
+  const unsigned first = UINT_MAX - 9 - TRIPS;
+  int runs[TRIPS] = {0};
+#pragma omp target teams num_teams(2) thread_limit(64)
+#pragma omp parallel
+  {
+    unsigned lower = first, upper = first + TRIPS - 1;
+    int is_last, stride;
+    __kmpc_for_static_init_4u(0, 0, STATIC_CHUNKED, &is_last, &lower, &upper, &stride, ACROSS_GRID,
+                              1);
+    for (unsigned i = lower; i < first + TRIPS && !failed_line; i += stride) {
+      EXPECT(i + stride > i);
+      runs[i - first]++;
+    }
+  }
+  for (int i = 0; i < TRIPS; i++)
+    CHECK(runs[i] == 1);
+}
+
 int main(void) {
   need_separate_memory();
   RUN(in_every_mode(1));
@@ -199,4 +258,8 @@ int main(void) {
   RUN(across_teams(0, 5));
   RUN(across_teams(1, 1));
   RUN(across_teams(7, 199));
+  RUN(across_the_grid(1));
+  RUN(across_the_grid(30));
+  RUN(across_the_grid(1399));
+  RUN(near_the_largest_index());
 }
