@@ -10,6 +10,8 @@ enum Stream : u32 { Standard = 1, Error = 2 };
 
 /// For the runtime's own messages, whose arguments are all strings and `%u`.
 template <class... Arguments> static void print(Stream, const char *format, Arguments...);
+/// Shows the host that the kernel can print and go on, so that it never runs ahead of that kernel.
+[[maybe_unused]] static void markKernel();
 
 } // namespace output
 
@@ -24,6 +26,9 @@ static void output::print(Stream, const char *format, Arguments... arguments) {
   driverPrint(format, strings);
 }
 
+/// The linker lists the driver's functions that each kernel can reach.
+static void output::markKernel() {}
+
 #else
 
 #include "print_ring.h"
@@ -34,6 +39,13 @@ static void output::print(Stream stream, const char *format, Arguments... argume
     out.add(format);
     (out.add(arguments), ...);
   });
+}
+
+/// The compiler lists the hostcall buffer among the hidden arguments of just the kernels that read
+/// it.
+ALWAYS_INLINE static void output::markKernel() {
+  constexpr u32 hostcallBuffer = 80 / sizeof(u64);
+  (void)((const volatile CONSTANT_SPACE u64 *)__builtin_amdgcn_implicitarg_ptr())[hostcallBuffer];
 }
 
 #endif

@@ -24,6 +24,8 @@ struct Ring {
 extern "C" {
 /// Null under a host library that does not print.
 SET_BY_HOST Ring *__omptarget_rs_output;
+/// Its presence tells the host that `output::markKernel` is in use.
+SET_BY_HOST [[gnu::used]] u8 __omptarget_rs_marks_printing;
 }
 
 /// Appends to a record. With no ring it only measures.

@@ -35,6 +35,7 @@ OWN_REGISTERS bool send(Stream, const char *text, usize length) {
 #else
 
 static bool send(Stream stream, const char *text, usize length) {
+  markKernel();
   return print_ring::append(stream | print_ring::plainText, [&](print_ring::Writer &out) {
     out.add(length);
     out.add(text, length);

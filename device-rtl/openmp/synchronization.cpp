@@ -35,6 +35,7 @@ void __kmpc_error(Location *, i32 severity, const char *message) {
     message = "an error directive was reached";
   if (severity != warning)
     fail(message);
+  output::markKernel();
   output::print(output::Error, "OpenMP warning: %s\n", message);
 }
 }

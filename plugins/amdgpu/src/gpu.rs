@@ -19,6 +19,7 @@ use crate::queue::Queues;
 use crate::services::Services;
 use crate::signal::Signals;
 use crate::stream::{Event, Stream};
+use crate::sys::{HSA_EXT_POINTER_TYPE_UNKNOWN, hsa_amd_pointer_info_t};
 
 pub(crate) struct Gpu {
     pub platform: &'static Hsa,
@@ -98,6 +99,27 @@ impl Device for Gpu {
         fault::check_process()?;
         // SAFETY: the caller's promise.
         unsafe { self.platform.regions.release(host) }
+    }
+
+    fn knows_address(&self, address: usize) -> bool {
+        let mut info = hsa_amd_pointer_info_t {
+            size: size_of::<hsa_amd_pointer_info_t>() as u32,
+            ..Default::default()
+        };
+        let (address, driver) = (address as *const c_void, self.agent.driver);
+        let answer = fault::check_process().and_then(|()| {
+            // SAFETY: the structure states its size, and no list of agents is asked for.
+            Ok(unsafe {
+                driver.hsa_amd_pointer_info(
+                    address,
+                    &mut info,
+                    None,
+                    ptr::null_mut(),
+                    ptr::null_mut(),
+                )
+            }?)
+        });
+        answer.is_err() || info.type_ != HSA_EXT_POINTER_TYPE_UNKNOWN
     }
 
     fn label(&self, label: Label, address: DeviceAddress, bytes: usize, name: &str) {

@@ -22,7 +22,7 @@ use crate::sys::*;
 use crate::{copy, fault};
 
 /// Beyond either limit, queueing first waits for the oldest operation.
-const MOST_OPERATIONS: usize = 256;
+const MOST_OPERATIONS: usize = 1024;
 const MOST_BUFFERED_BYTES: usize = 16 << 20;
 
 /// What an operation needs until it has finished.
@@ -157,7 +157,12 @@ impl Timeline {
     fn begin(&mut self) -> Result<Signal> {
         fault::check()?;
         if self.pending.len() >= MOST_OPERATIONS || self.buffered_bytes > MOST_BUFFERED_BYTES {
-            self.finish(self.pending.len().div_ceil(2))?;
+            // A stream that is only ever followed by others is never waited for.
+            let half = self.pending.len().div_ceil(2);
+            match self.pending[half - 1].signal.is_done()? {
+                true => self.retire(half),
+                false => self.finish(half)?,
+            }
         }
         self.gpu.signals.take()
     }

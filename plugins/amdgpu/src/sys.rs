@@ -225,6 +225,30 @@ pub const HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED: hsa_amd_memory_pool_access_t
 pub type hsa_amd_memory_pool_access_t = ::core::ffi::c_uint;
 pub const HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS: hsa_amd_agent_memory_pool_info_t = 0;
 pub type hsa_amd_agent_memory_pool_info_t = ::core::ffi::c_uint;
+pub const HSA_EXT_POINTER_TYPE_UNKNOWN: hsa_amd_pointer_type_t = 0;
+pub type hsa_amd_pointer_type_t = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct hsa_amd_pointer_info_s {
+    pub size: u32,
+    pub type_: hsa_amd_pointer_type_t,
+    pub agentBaseAddress: *mut ::core::ffi::c_void,
+    pub hostBaseAddress: *mut ::core::ffi::c_void,
+    pub sizeInBytes: usize,
+    pub userData: *mut ::core::ffi::c_void,
+    pub agentOwner: hsa_agent_t,
+    pub global_flags: u32,
+}
+impl Default for hsa_amd_pointer_info_s {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type hsa_amd_pointer_info_t = hsa_amd_pointer_info_s;
 pub const HSA_AMD_GPU_MEMORY_FAULT_EVENT: hsa_amd_event_type_s = 0;
 pub type hsa_amd_event_type_s = ::core::ffi::c_uint;
 pub use self::hsa_amd_event_type_s as hsa_amd_event_type_t;
@@ -469,6 +493,15 @@ crate::driver::calls! {
         ptr: *mut ::core::ffi::c_void,
         value: u32,
         count: usize,
+    ) -> hsa_status_t;
+    pub fn hsa_amd_pointer_info(
+        ptr: *const ::core::ffi::c_void,
+        info: *mut hsa_amd_pointer_info_t,
+        alloc: ::core::option::Option<
+            unsafe extern "C" fn(arg1: usize) -> *mut ::core::ffi::c_void,
+        >,
+        num_agents_accessible: *mut u32,
+        accessible: *mut *mut hsa_agent_t,
     ) -> hsa_status_t;
     pub fn hsa_amd_register_system_event_handler(
         callback: hsa_amd_system_event_callback_t,

@@ -108,6 +108,10 @@ impl Device {
         unsafe { (self.table.unpin)(self.raw, host) }.into_result()
     }
 
+    pub fn knows_address(&self, address: usize) -> bool {
+        (self.table.knows_address)(self.raw, address)
+    }
+
     pub fn label(&self, label: Label, address: DeviceAddress, bytes: usize, name: &str) {
         (self.table.label)(self.raw, label, address, bytes, name.as_bytes().into());
     }

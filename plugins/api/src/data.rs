@@ -107,6 +107,33 @@ pub struct Transfer {
     pub bytes: usize,
 }
 
+impl Transfer {
+    /// At most `bytes` of it, from `offset` on.
+    pub fn part(&self, offset: usize, bytes: usize) -> Self {
+        Self {
+            direction: self.direction,
+            destination: self.destination + offset,
+            source: self.source + offset,
+            bytes: bytes.min(self.bytes - offset),
+        }
+    }
+
+    /// For a copy between the host and a device.
+    pub fn host_side(&mut self) -> &mut usize {
+        match self.direction {
+            Direction::ToDevice => &mut self.source,
+            _ => &mut self.destination,
+        }
+    }
+
+    pub fn device_side(&mut self) -> &mut usize {
+        match self.direction {
+            Direction::ToDevice => &mut self.destination,
+            _ => &mut self.source,
+        }
+    }
+}
+
 /// One side of a [`Rectangle`].
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]

@@ -64,6 +64,7 @@ pub fn table_of<P: Platform>() -> TablePointer {
             drop_kernel: drop_handle,
             resident_blocks,
             launch,
+            knows_address,
         }
     };
     TablePointer(NonNull::from(table).cast())
@@ -109,6 +110,7 @@ forward! {
     unsafe fn free(kind: MemoryKind, address: DeviceAddress, bytes: usize) -> Status;
     unsafe fn pin(host: usize, bytes: usize) -> Outcome<DeviceAddress>;
     unsafe fn unpin(host: usize) -> Status;
+    fn knows_address(address: usize) -> bool;
     fn wait(stream: &D::Stream) -> Status;
     fn is_idle(stream: &D::Stream) -> Outcome<bool>;
     fn native_handles(stream: &D::Stream) -> NativeHandles;

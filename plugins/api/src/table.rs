@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Raise it with each addition. A table serves the clients of its own version and all earlier ones.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// Points at a plugin's table, whose first field is its version.
 #[repr(transparent)]
@@ -67,6 +67,8 @@ pub(crate) struct Table<P: 'static, D: 'static, S, E, M, K> {
     pub drop_kernel: unsafe extern "C" fn(NonNull<K>),
     pub resident_blocks: extern "C" fn(&D, &K, u32, u32) -> Outcome<u32>,
     pub launch: unsafe extern "C" fn(&D, &S, &K, &Launch<'_>) -> Status,
+
+    pub knows_address: extern "C" fn(&D, usize) -> bool,
 }
 
 #[repr(C)]

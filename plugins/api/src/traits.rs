@@ -56,6 +56,12 @@ pub trait Device: Send + Sync + Sized + 'static {
     /// `host` starts a pinned range, which no unfinished work uses.
     unsafe fn unpin(&self, host: usize) -> Result<()>;
 
+    /// Whether the driver has allocated or page-locked the byte at `address`, for whichever library.
+    /// If the driver fails, the answer is true.
+    fn knows_address(&self, _address: usize) -> bool {
+        false
+    }
+
     /// The parts of pools are labelled only with
     /// [`Features::CHECKS_LABELS`](crate::Features::CHECKS_LABELS).
     fn label(&self, _label: Label, _address: DeviceAddress, _bytes: usize, _name: &str) {}

@@ -93,6 +93,10 @@ impl Device for CudaDevice {
         unsafe { self.platform.pins.unpin(self.context.enter()?, host) }
     }
 
+    fn knows_address(&self, address: usize) -> bool {
+        (self.context.enter()).map_or(true, |driver| memory::is_known(driver, address))
+    }
+
     fn label(&self, label: Label, address: DeviceAddress, bytes: usize, name: &str) {
         if let Some(hook) = self.platform.label {
             hook.call(label, address, bytes, name);

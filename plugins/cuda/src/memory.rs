@@ -47,6 +47,16 @@ pub unsafe fn free(driver: &Driver, kind: MemoryKind, address: DeviceAddress) ->
     }?)
 }
 
+pub fn is_known(driver: &Driver, address: usize) -> bool {
+    // The call for a single attribute fails on ordinary memory, which NVIDIA's tools report.
+    let mut attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    // SAFETY: there is one attribute, and a place of its type for the answer.
+    let kind = output(|kind: *mut CUmemorytype| unsafe {
+        driver.cuPointerGetAttributes(1, &mut attribute, &mut kind.cast(), address as CUdeviceptr)
+    });
+    !kind.is_ok_and(|kind| kind == 0)
+}
+
 /// The host ranges that we registered, by start. The driver registers a range once for all
 /// devices, but each of them may pin it.
 #[derive(Default)]

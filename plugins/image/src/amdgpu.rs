@@ -45,17 +45,24 @@ pub fn target(elf: &Elf<'_>) -> Result<Target> {
 }
 
 pub fn kernels<'a>(elf: &Elf<'a>) -> Result<Vec<Kernel<'a>>> {
+    let variables = elf.variables()?;
+    let has = |name| variables.iter().any(|variable| variable.name == name);
+    // Our device runtime prints through a ring. Early versions do not mark the kernels that do.
+    let all_may_print = has("__omptarget_rs_output") && !has("__omptarget_rs_marks_printing");
     list(&metadata(elf)?, "amdhsa.kernels")
         .iter()
-        .map(kernel)
+        .map(|map| kernel(map, all_may_print))
         .collect()
 }
 
-fn kernel<'a>(map: &ValueRef<'a>) -> Result<Kernel<'a>> {
+fn kernel<'a>(map: &ValueRef<'a>, mut may_print: bool) -> Result<Kernel<'a>> {
     let mut arguments = Vec::new();
     for argument in list(map, ".args") {
         let kind = match string(argument, ".value_kind")? {
-            hidden if hidden.starts_with("hidden_") => continue,
+            hidden if hidden.starts_with("hidden_") => {
+                may_print |= hidden == "hidden_hostcall_buffer";
+                continue;
+            }
             "by_value" => ArgumentKind::Value,
             _ => ArgumentKind::Pointer,
         };
@@ -72,6 +79,7 @@ fn kernel<'a>(map: &ValueRef<'a>) -> Result<Kernel<'a>> {
         shared_bytes: Some(number(map, ".group_segment_fixed_size")?),
         stack_bytes: Some(number(map, ".private_segment_fixed_size")?),
         dynamic_stack: field(map, ".uses_dynamic_stack") == Some(&ValueRef::Boolean(true)),
+        may_print,
         max_threads: Some(number(map, ".max_flat_workgroup_size")?),
         warp_size: Some(number(map, ".wavefront_size")?),
     })

@@ -19,6 +19,8 @@ const STACK_SIZE: u8 = 0x12;
 const REGISTER_COUNT: u8 = 0x2f;
 // Attributes of `.nv.info.<kernel>`.
 const MAX_THREADS: u8 = 0x05;
+/// The driver's functions that the kernel can reach, which the linker lists by symbol.
+const EXTERNALS: u8 = 0x0f;
 const PARAMETER: u8 = 0x17;
 const PARAMETER_BYTES: u8 = 0x19;
 const LARGE_PARAMETER: u8 = 0x45;
@@ -73,6 +75,7 @@ pub fn kernels<'a>(elf: &Elf<'a>) -> Result<Vec<Kernel<'a>>> {
         }
     }
 
+    let print = elf.undefined_symbol("vprintf")?;
     let functions = elf.symbols(object::elf::STT_FUNC)?.into_iter();
     functions
         .filter(|symbol| symbol.entry.st_other & ENTRY_POINT != 0)
@@ -88,7 +91,7 @@ pub fn kernels<'a>(elf: &Elf<'a>) -> Result<Vec<Kernel<'a>>> {
                 warp_size: Some(32),
                 ..Kernel::default()
             };
-            read_kernel_attributes(&mut kernel, section(".nv.info.", symbol.name).1)?;
+            read_kernel_attributes(&mut kernel, section(".nv.info.", symbol.name).1, print)?;
             Ok(kernel)
         })
         .collect()
@@ -107,13 +110,23 @@ pub fn unsized_stack(elf: &Elf<'_>) -> Result<Option<u64>> {
     Ok(is_unsized.then_some(frames))
 }
 
-fn read_kernel_attributes(kernel: &mut Kernel<'_>, section: &[u8]) -> Result<()> {
+/// `print` is the symbol of the driver's `vprintf`.
+fn read_kernel_attributes(
+    kernel: &mut Kernel<'_>,
+    section: &[u8],
+    print: Option<usize>,
+) -> Result<()> {
     let mut arguments = Vec::new();
     for (attribute, value) in attributes(section)? {
         match (attribute, value) {
             (MAX_THREADS, _) => {
                 let [x, y, z] = [word(value, 0)?, word(value, 1)?, word(value, 2)?];
                 kernel.max_threads = Some(x.saturating_mul(y).saturating_mul(z));
+            }
+            (EXTERNALS, _) => {
+                let mut symbols = value.as_chunks().0.iter();
+                kernel.may_print |=
+                    symbols.any(|&symbol| print == Some(u32::from_le_bytes(symbol) as usize));
             }
             (PARAMETER_BYTES, &[low, high]) => {
                 kernel.argument_bytes = Some(u16::from_le_bytes([low, high]).into());

@@ -154,6 +154,14 @@ impl<'a> Elf<'a> {
             .collect()
     }
 
+    /// The index of a symbol that the loader has to supply.
+    pub fn undefined_symbol(&self, name: &str) -> Result<Option<usize>> {
+        let table = (self.sections.symbols(Le, self.bytes, elf::SHT_SYMTAB)).map_err(damaged)?;
+        Ok(table.iter().position(|entry| {
+            entry.is_undefined(Le) && table.symbol_name(Le, entry) == Ok(name.as_bytes())
+        }))
+    }
+
     fn symbol_type(&self, entry: &Sym64<Le>) -> u8 {
         // What relocatable cubins call their variables.
         const CUDA_OBJECT: u8 = 13;

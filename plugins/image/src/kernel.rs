@@ -23,6 +23,8 @@ pub struct Kernel<'a> {
     pub stack_bytes: Option<u32>,
     /// Recursion or indirect calls may need more stack than `stack_bytes`.
     pub dynamic_stack: bool,
+    /// False if it certainly prints nothing, short of failing.
+    pub may_print: bool,
     /// The most threads per team that the code was compiled for.
     pub max_threads: Option<u32>,
     /// Threads per warp or wavefront.

@@ -58,6 +58,8 @@ pub fn declarations(bytes: &[u8]) -> Result<Declarations<'_>> {
             _ => {}
         }
     }
+    let may_print = Tokens(bytes).any(|token| token == b"vprintf");
+    (found.kernels.iter_mut()).for_each(|kernel| kernel.may_print = may_print);
     found.kernels.sort_by_key(|kernel| kernel.name);
     assign_modes(&mut found.kernels, modes);
     Ok(found)

@@ -130,6 +130,23 @@ exports! {
         address.set(pinned.or(driver.registered_address(host)).ok_or(Code::InvalidValue)?)
     }
 
+    /// An address that the driver does not know is no error: its attributes are zero.
+    Health fn cuPointerGetAttributes(driver, count: u32, attribute: *const u32, answer: *const Out<u32>, address: u64) {
+        const MEMORY_TYPE: u32 = 2;
+        const HOST: u32 = 1;
+        const DEVICE: u32 = 2;
+        require(count > 0, "no attribute is asked for")?;
+        // SAFETY: each array is null, or has `count` elements.
+        let (1, Some(&MEMORY_TYPE), Some(answer)) = (unsafe { (count, attribute.as_ref(), answer.as_ref()) }) else {
+            return Err(Code::NotSupported.because("the simulator answers for the memory type alone"));
+        };
+        let allocation = driver.memory.find(driver.registered_address(address).unwrap_or(address));
+        answer.set(allocation.map_or(0, |allocation| match allocation.kind() {
+            Kind::Pinned | Kind::Registered => HOST,
+            _ => DEVICE,
+        }))
+    }
+
     Health fn cuMemGetAddressRange_v2(driver, base: Out<u64>, size: Out<u64>, address: u64) {
         driver.current()?;
         let allocation = driver.memory.find(address).ok_or(Code::NotFound)?;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::slice;
 
 use omptarget_image::Image;
-use omptarget_plugin_api::{ErrorKind, MemoryKind};
+use omptarget_plugin_api::{ErrorKind, Features, MemoryKind};
 
 use crate::bench::{Bench, from_device, to_device};
 
@@ -15,6 +15,7 @@ crate::checks![
     host_and_kernels_share_pinned_and_managed_memory,
     pinned_ranges_serve_kernels_and_copies,
     two_devices_can_pin_one_range,
+    a_gpus_driver_knows_what_it_has_allocated_or_pinned,
 ];
 
 const KINDS: [MemoryKind; 3] = [MemoryKind::Device, MemoryKind::Pinned, MemoryKind::Managed];
@@ -124,4 +125,19 @@ fn two_devices_can_pin_one_range(bench: &Bench) {
     peer.stream.wait().unwrap();
     unsafe { peer.device.unpin(host) }.unwrap();
     assert_eq!(values, [42; 100]);
+}
+
+fn a_gpus_driver_knows_what_it_has_allocated_or_pinned(bench: &Bench) {
+    let (device, mut values) = (bench.device, vec![0u8; 800]);
+    let is_gpu = !device.info().features.contains(Features::SYNCHRONOUS);
+    for kind in KINDS {
+        let address = device.allocate(kind, 800).unwrap();
+        assert_eq!(device.knows_address(address.0 + 799), is_gpu, "{kind:?}");
+        unsafe { device.free(kind, address, 800) }.unwrap();
+    }
+    let host = values.as_mut_ptr() as usize;
+    unsafe { device.pin(host, 800) }.unwrap();
+    assert_eq!(device.knows_address(host + 8), is_gpu);
+    unsafe { device.unpin(host) }.unwrap();
+    assert!(!device.knows_address(host + 8) && !device.knows_address(1 << 40));
 }
