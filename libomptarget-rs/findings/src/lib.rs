@@ -1,0 +1,25 @@
+//! How the runtime, the host plugin and the simulators reach the checker.
+//!
+//! The checker is a library that `omptarget check` preloads. All of them come from one build, so
+//! these tables may change freely.
+
+pub mod hooks;
+
+use std::ffi::CStr;
+
+/// Names the directory in which each process leaves its findings. Checking is off without it.
+pub const DIRECTORY_VARIABLE: &str = "OMPTARGET_INTERNAL_FINDINGS";
+
+/// One of the checker's tables, if checking is on.
+///
+/// # Safety
+/// The checker's symbol of that name is a `T`.
+unsafe fn find_table<T>(symbol: &CStr) -> Option<&'static T> {
+    std::env::var_os(DIRECTORY_VARIABLE)?;
+    // SAFETY: the caller's promise, and a preloaded library stays loaded.
+    unsafe {
+        libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr())
+            .cast::<T>()
+            .as_ref()
+    }
+}
