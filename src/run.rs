@@ -35,6 +35,10 @@ pub struct Arguments {
     #[arg(long, value_name = "N", requires = "sim", value_parser = seed)]
     sim_seed: Option<u64>,
 
+    /// Return from a construct once it is queued, if the host cannot see its work
+    #[arg(long)]
+    run_ahead: bool,
+
     /// Use this libomptarget instead of ours, for comparison
     #[arg(long, value_name = "FILE")]
     runtime: Option<PathBuf>,
@@ -87,6 +91,9 @@ impl Arguments {
         };
         preload.extend(SONAME_VERSIONS.map(|version| name_of(Item::PreloadShim(version))));
 
+        if self.run_ahead {
+            command.env("OMPTARGET_RUN_AHEAD", "on");
+        }
         if !self.sim.is_empty() {
             self.simulate(tree, &mut command)?;
             search.insert(0, tree.path(Item::SimulatorDir));

@@ -153,8 +153,11 @@ unsafe fn decode_each(
             if let Some(parent) = raw.parent().filter(|_| raw.kind & PTR_AND_OBJ != 0) {
                 leave_counting_to_members(construct.items(), RawItem::read(&arrays, parent));
             }
-            if let Some(item) = decode_one(construct, kind, raw, mapper) {
-                returns.extend((raw.kind & RETURN_PARAM != 0).then_some((index, item)));
+            if let Some(item) = decode_one(construct, kind, raw, mapper)
+                && raw.kind & RETURN_PARAM != 0
+            {
+                construct.items()[item].flags |= MapFlags::RETURNED;
+                returns.push((index, item));
             }
         }
     }

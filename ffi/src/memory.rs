@@ -86,7 +86,8 @@ unsafe extern "C" fn llvm_omp_target_unlock_mem(host: usize, device: c_int) {
     or_warn(routine, unpinned);
 }
 
-fn mapped_address(routine: &str, host: usize, device: c_int) -> usize {
+fn mapped_address(host: usize, device: c_int) -> usize {
+    let routine = "omp_get_mapped_ptr";
     let found = for_routine(routine, device).and_then(|side| match side {
         Side::Device(device) if host != 0 => Ok(device.mapped_address(host)?.unwrap_or_default().0),
         _ => Ok(host),
@@ -96,7 +97,12 @@ fn mapped_address(routine: &str, host: usize, device: c_int) -> usize {
 
 #[export]
 extern "C" fn omp_target_is_present(host: usize, device: c_int) -> c_int {
-    (mapped_address("omp_target_is_present", host, device) != 0).into()
+    let routine = "omp_target_is_present";
+    let is_present = for_routine(routine, device).and_then(|side| match side {
+        Side::Device(device) if host != 0 => device.is_mapped(host),
+        _ => Ok(host != 0),
+    });
+    or_warn(routine, is_present).unwrap_or(false).into()
 }
 
 #[export]
@@ -106,7 +112,7 @@ extern "C" fn omp_get_mapped_ptr(host: usize, device: c_int) -> usize {
     if is_too_large {
         0
     } else {
-        mapped_address("omp_get_mapped_ptr", host, device)
+        mapped_address(host, device)
     }
 }
 

@@ -9,14 +9,14 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use omptarget_core::internal::{
-    Family, Runtime, forget_other_threads, log_mappings, start_listeners,
+    Family, Runtime, catch_up, forget_other_threads, log_mappings, start_listeners,
 };
 use omptarget_plugin_api::client::Plugin;
 use omptarget_plugin_api::{self as plugin, settings};
 
 #[cfg(linked)]
 use crate::linked::plugin_source;
-use crate::{driver_exit, libomp};
+use crate::{driver_exit, libomp, report};
 
 static RUNTIME: OnceLock<&'static Runtime> = OnceLock::new();
 static IS_CHILD: AtomicBool = AtomicBool::new(false);
@@ -98,12 +98,25 @@ pub fn finish_pending_work() {
     }
 }
 
+/// Waits for the regions that have run ahead. A fault ends the program, as it would have in its region.
+pub fn finish_backlogs() {
+    let devices = runtime().numbered_devices();
+    for device in devices.filter(|device| !device.is_in_use_by_this_thread()) {
+        match catch_up(device) {
+            Err(error) if !error.is_after_shutdown() => report::fatal(error),
+            _ => {}
+        }
+    }
+}
+
 extern "C" fn before_drivers_exit() {
     finish_pending_work();
     // A child shares none of its parent's GPU state.
-    if !HAS_PARENTS_GPU.load(Ordering::Relaxed)
-        && let Err(error) = runtime().run_destructors()
-    {
+    if HAS_PARENTS_GPU.load(Ordering::Relaxed) {
+        return;
+    }
+    finish_backlogs();
+    if let Err(error) = runtime().run_destructors() {
         settings::warn(format_args!("a device destructor failed: {error}"));
     }
 }

@@ -10,7 +10,7 @@ use omptarget_plugin_api::settings::warn;
 use crate::abi::array;
 use crate::files::{is_in_program, unloaded_files};
 use crate::ompt;
-use crate::process::{finish_pending_work, runtime};
+use crate::process::{finish_backlogs, finish_pending_work, runtime};
 
 const LINK: u32 = 0x1;
 /// Constructors and destructors, which compilers before clang 18 listed here.
@@ -190,6 +190,7 @@ extern "C" fn __tgt_unregister_lib(descriptor: *const Descriptor) {
     if is_exiting() {
         finish_pending_work();
     } else {
+        finish_backlogs();
         if let Err(error) = unregister(runtime(), descriptor as usize) {
             warn(format_args!("a device destructor failed: {error}"));
         }

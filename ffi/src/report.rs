@@ -42,11 +42,15 @@ pub fn let_exit_finish(error: &Error) {
     }
 }
 
-/// For routines that can return a failure: the value, or `None` after saying why.
+/// For routines that can return a failure: the value, or `None` after saying why. A region's fault
+/// ends the program, wherever it shows.
 pub fn or_warn<T>(routine: &str, result: Result<T>) -> Option<T> {
     result
         .inspect_err(let_exit_finish)
-        .map_err(|error| warn(format_args!("{routine} failed: {error}")))
+        .map_err(|error| match error.is_late() {
+            true => fatal(format_args!("{routine} failed: {error}")),
+            false => warn(format_args!("{routine} failed: {error}")),
+        })
         .ok()
 }
 

@@ -185,7 +185,7 @@ unsafe extern "C" fn map(
     // memory. Copies are steps of their own, so an earlier mapping cannot suppress them.
     let held = MapFlags::HOLD | MapFlags::CLOSE;
     let (kind, flags) = match step {
-        MapStep::Enter => (EnterData, held),
+        MapStep::Enter => (EnterData, held | MapFlags::RETURNED),
         MapStep::UpdateDevice => (Update, MapFlags::TO),
         MapStep::UpdateHost => (Update, MapFlags::FROM),
         MapStep::Exit => (ExitData, held),

@@ -51,6 +51,7 @@ pub fn write(summary: &Summary, out: &mut dyn Write) -> io::Result<()> {
         "kernels": kernels.collect::<Value>(),
         "transfers": transfers.collect::<Value>(),
         "findings": findings.collect::<Value>(),
+        "regions_that_can_run_ahead": summary.unseen_regions,
     });
     writeln!(out, "{report:#}")
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::process::ExitStatus;
 
 use anyhow::Result;
-use omptarget_record::{Kind, Record, TextId};
+use omptarget_record::{Context, Kind, Record, TextId};
 use rustc_hash::FxHashMap;
 
 use super::advice::{self, Advice};
@@ -128,6 +128,8 @@ pub struct Summary {
     pub kernels: Vec<(Subject, Total)>,
     pub transfers: Vec<(Subject, Total)>,
     pub findings: Vec<Finding>,
+    /// How many `target` regions would not have waited with `--run-ahead`.
+    pub unseen_regions: u64,
     /// From the first event to the last, on the records' clock.
     pub activity: Option<Range<u64>>,
 }
@@ -151,6 +153,7 @@ impl Summary {
             kernels,
             transfers,
             findings,
+            unseen_regions: tally.unseen_regions,
             activity: tally.activity,
         })
     }
@@ -167,6 +170,7 @@ struct Tally {
     devices: Vec<Device>,
     work: BTreeMap<Subject, Total>,
     findings: BTreeMap<(Problem, Subject), Finding>,
+    unseen_regions: u64,
     activity: Option<Range<u64>>,
 }
 
@@ -178,6 +182,7 @@ impl Tally {
         let texts = journal.read_records(|record, texts| match record.kind {
             Kind::Process => process = record.track,
             Kind::Exited => has_exited = true,
+            Kind::Unseen => self.unseen_regions += u64::from(record.context == Context::Target),
             Kind::Device => {
                 let (number, architecture) = (record.device, texts.get(record.name));
                 let device = Device {

@@ -169,6 +169,13 @@ pub fn overview(summary: &Summary) -> Vec<String> {
             "Times on a simulated GPU say nothing about a real one; counts and bytes hold.".into(),
         );
     }
+    if is_worth_running_ahead(summary, kernels) {
+        lines.push(format!(
+            "The host cannot see the work of {} of the {}. With --run-ahead they do not wait for their kernels, except in a profile.",
+            summary.unseen_regions,
+            count(kernels.count, "region"),
+        ));
+    }
     let subjects = || {
         summary
             .transfers
@@ -185,6 +192,17 @@ pub fn overview(summary: &Summary) -> Vec<String> {
         lines.push("Build with -g or -gline-tables-only to see variables and files.".into());
     }
     lines
+}
+
+/// Whether the waits that it saves would be a twentieth of the kernels' time. A simulator's times
+/// cannot tell.
+fn is_worth_running_ahead(summary: &Summary, kernels: Total) -> bool {
+    /// As seen on an H200.
+    const NANOSECONDS_SAVED: u64 = 7000;
+    const FEWEST_REGIONS: u64 = 10;
+    let saved = summary.unseen_regions * NANOSECONDS_SAVED;
+    summary.unseen_regions >= FEWEST_REGIONS
+        && (summary.run.is_simulated || 20 * saved >= kernels.nanoseconds)
 }
 
 pub fn kernel_row((subject, total): &(Subject, Total)) -> [String; 5] {

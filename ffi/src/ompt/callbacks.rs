@@ -76,7 +76,11 @@ pub fn deliver(callbacks: &Callbacks, tracer: &Tracer, origin: Origin<'_>, event
         Event::Finished(operation, interval) => {
             this.trace_work(&operation.work, operation.id.get(), interval)
         }
-        Event::Skipped(_) | Event::Revealed(_) | Event::Filled(..) | Event::AwaitedInterop(_) => {}
+        Event::Skipped(_)
+        | Event::Unseen
+        | Event::Revealed(_)
+        | Event::Filled(..)
+        | Event::AwaitedInterop(_) => {}
     }
 }
 

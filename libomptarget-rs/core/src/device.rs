@@ -3,20 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops::Deref;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use omptarget_image::Family;
 use omptarget_plugin_api::client::{self, Plugin};
 use omptarget_plugin_api::{Controls, Features, MemoryKind};
 
-use crate::error::Result;
+use crate::backlog::Backlog;
+use crate::error::{Error, Result};
 use crate::identity::Identity;
 use crate::lane::Lanes;
 use crate::loaded::LoadedModule;
 use crate::mapping::{Mapping, Policy, Table};
 use crate::memory::{Block, Pool};
 use crate::runtime::Runtime;
+use crate::settings::Locking;
+use crate::streams::{Link, Stream};
 use crate::sync::{SpinLock, Turnstile};
 
 /// Wider than any element, so that a kernel that is one element off lands in it.
@@ -36,7 +39,12 @@ pub(crate) struct Open {
     pub controls: Controls,
     pub table: SpinLock<Table>,
     pub pool: Pool,
+    pub link: Arc<Link>,
     pub lanes: Lanes,
+    /// Only where constructs may run ahead.
+    pub backlog: Option<SpinLock<Backlog>>,
+    /// It was once sent the address of memory that another library has from the driver.
+    pub has_foreign_address: AtomicBool,
     pub modules: SpinLock<Vec<Arc<LoadedModule>>>,
     /// The runtime's generation that `modules` is up to date with.
     pub loaded_generation: AtomicU64,
@@ -103,7 +111,21 @@ impl Device {
             self.plugin.open_device(self.index, self.number)?,
             &self.runtime.settings,
         );
+        let link = Arc::new(Link::new(handle, self.identity, settings.large_copies));
+        let backlog = match settings.runs_ahead && self.could_run_ahead() {
+            true => {
+                let stream = Stream::new(handle, handle.create_stream()?, link.clone());
+                Some(SpinLock::new(Backlog::new(
+                    stream,
+                    handle.create_event(false)?,
+                )))
+            }
+            false => None,
+        };
         let open = Box::new(Open {
+            link,
+            backlog,
+            has_foreign_address: AtomicBool::new(false),
             handle,
             // Kernels on a synchronous device make their own teams, so its plugin sees to these.
             controls: match self.has(Features::SYNCHRONOUS) {
@@ -123,6 +145,11 @@ impl Device {
         Ok(self.open.get_or_init(|| open))
     }
 
+    /// Locked host memory would have to stay so after the program has freed it.
+    pub(crate) fn could_run_ahead(&self) -> bool {
+        !self.has(Features::SYNCHRONOUS) && self.runtime.settings.locking == Locking::Off
+    }
+
     fn requires_shared_memory(&self) -> bool {
         let modules = self.runtime.modules.lock();
         modules.iter().any(|module| module.requires_shared_memory)
@@ -138,6 +165,7 @@ impl Device {
         Policy {
             shares_memory: self.has(Features::PREFERS_ZERO_COPY)
                 || self.requires_shared_memory() && self.reaches_host_memory(),
+            reaches_host_memory: self.reaches_host_memory(),
             red_zone: if self.has(Features::CHECKS_LABELS) {
                 RED_ZONE
             } else {
@@ -145,6 +173,20 @@ impl Device {
             },
             always_attaches: self.runtime.settings.always_attaches,
         }
+    }
+
+    /// Says where a failure happened, and which regions were in flight. The backlog is not locked.
+    #[cold]
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        let backlog = self.if_open().and_then(|open| open.backlog.as_ref());
+        let regions = || backlog.map_or(Vec::new(), |backlog| backlog.lock().describe_regions());
+        error.on(self).behind(regions)
+    }
+
+    /// Whether this thread is inside a construct here, as it may be when a signal handler exits.
+    pub fn is_in_use_by_this_thread(&self) -> bool {
+        let mut slots = self.if_open().into_iter().flat_map(|open| open.lanes.all());
+        slots.any(|slot| slot.is_this_threads() && slot.lane.try_lock().is_none())
     }
 
     pub(crate) fn mappings(&self) -> Vec<Mapping> {
@@ -156,6 +198,7 @@ impl Device {
         self.if_open().map(|open| {
             (
                 open.modules.lock(),
+                open.backlog.as_ref().map(SpinLock::lock),
                 open.allocations.lock(),
                 open.locked.lock(),
                 open.table.lock(),

@@ -69,6 +69,8 @@ struct Details {
     /// `Some(None)` for a construct that was compiled without `-g`.
     construct: Option<Option<Position>>,
     device: Option<String>,
+    /// The regions that had returned ahead of their kernels.
+    in_flight: Vec<String>,
 }
 
 /// Boxed, so that results stay small on the paths that succeed.
@@ -100,12 +102,35 @@ impl Error {
         self
     }
 
+    /// Names the regions in flight, if it could be the late news of a fault in one of them.
+    #[cold]
+    pub(crate) fn behind(mut self, regions: impl FnOnce() -> Vec<String>) -> Self {
+        if self.driver_kind() == Some(plugin::ErrorKind::Other) && !self.is_late() {
+            self.0.in_flight = regions();
+        }
+        self
+    }
+
+    /// Whether it may be the fault of a region that has returned already.
+    pub fn is_late(&self) -> bool {
+        !self.0.in_flight.is_empty()
+    }
+
     /// Whether the driver had already shut down, as it does while the process exits.
     pub fn is_after_shutdown(&self) -> bool {
+        self.driver_kind() == Some(plugin::ErrorKind::ShutDown)
+    }
+
+    fn driver_kind(&self) -> Option<plugin::ErrorKind> {
         use Cause::{Copy, Kernel, Load, NoMemory, Plugin};
-        matches!(self.cause(),
-            NoMemory(_, error) | Copy(_, error) | Kernel(_, error) | Load(_, error) | Plugin(error)
-                if error.kind() == plugin::ErrorKind::ShutDown)
+        match self.cause() {
+            NoMemory(_, error)
+            | Copy(_, error)
+            | Kernel(_, error)
+            | Load(_, error)
+            | Plugin(error) => Some(error.kind()),
+            _ => None,
+        }
     }
 
     fn hint(&self) -> Option<&'static str> {
@@ -131,6 +156,7 @@ impl From<Cause> for Error {
             cause,
             construct: None,
             device: None,
+            in_flight: Vec::new(),
         }))
     }
 }
@@ -153,6 +179,14 @@ impl fmt::Display for Error {
         write!(f, "{}", self.0.cause)?;
         if let Some(hint) = self.hint() {
             write!(f, "\n  hint: {hint}")?;
+        }
+        if self.is_late() {
+            let regions = self.0.in_flight.join("\n    ");
+            write!(
+                f,
+                "\n  the fault may be in one of these regions, which were in flight:\n    {regions}"
+            )?;
+            write!(f, "\n  hint: run with OMPTARGET_RUN_AHEAD=off to find it")?;
         }
         if let Some(None) = self.0.construct {
             write!(f, "\n  hint: build with -g for names and line numbers")?;

@@ -7,6 +7,7 @@ use omptarget_plugin_api::{DeviceInfo, Features};
 
 pub(crate) const MAX_DEVICES: usize = 256;
 
+#[derive(Clone, Copy)]
 pub struct Identity {
     pub(crate) number: i32,
     pub(crate) family: Family,

@@ -20,6 +20,7 @@ pub struct Kernel {
     /// Those of its image.
     pub shared_variables: Vec<SharedVariable>,
     pub handle: client::Kernel,
+    pub may_print: bool,
     /// `None` for bare kernels, and on a synchronous device.
     pub configuration: Option<Configuration>,
     /// The latest two answers of `resident_blocks`, with their threads and dynamic shared bytes.
@@ -132,6 +133,7 @@ fn find(modules: &Modules, stream: &mut Stream, request: &LaunchRequest) -> Resu
         name: KernelName::new(Some(region), &name),
         shared_variables: loaded.shared_variables(&modules),
         handle,
+        may_print: image.printing_kernels.contains(&name),
         configuration,
         occupancy: [None; 2],
     })

@@ -7,17 +7,19 @@
 use std::cell::Cell;
 use std::num::NonZeroU64;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use crossbeam_utils::CachePadded;
-use omptarget_plugin_api::{self as plugin, client};
+use omptarget_plugin_api as plugin;
 
+use crate::backlog::Mark;
 use crate::events::{Origin, Site};
 use crate::exit::this_thread;
+use crate::geometry::{Geometry, LaunchRequest};
 use crate::kernel::KernelCache;
 use crate::mapping::{Plan, Policy, Progress, Ticket};
 use crate::memory::Claim;
-use crate::streams::{Beacon, Stream};
+use crate::streams::{Beacon, Stream, Window};
 use crate::sync::{Guard, SpinLock};
 
 /// More constructs than this at once on one device wait for each other.
@@ -30,15 +32,31 @@ thread_local! {
 /// What is in flight.
 #[derive(Clone, Copy, Debug)]
 pub enum Stage {
+    /// A region's large copies, which its launch has to wait for.
+    Copies,
     Kernel,
     Transfers,
+}
+
+/// All that a launch needs beside the plan.
+#[derive(Clone, Copy)]
+pub struct Prepared {
+    pub request: LaunchRequest,
+    pub geometry: Geometry,
+    pub environment: u64,
 }
 
 pub struct Lane {
     pub site: Site,
     pub plan: Plan,
     pub stream: Stream,
+    /// How much of the device's backlog the stream follows.
+    pub followed: Option<Mark>,
     pub arguments: Vec<u64>,
+    /// During [`Stage::Copies`].
+    pub prepared: Option<Prepared>,
+    /// For the results of reductions. It is made at first use, if it can be.
+    pub window: Option<Option<Window>>,
     pub kernels: KernelCache,
     /// The launch environment and records of teams reductions. Kernels leave its counters at zero,
     /// so it is set up only when it has to grow.
@@ -48,8 +66,6 @@ pub struct Lane {
     pub policy: Policy,
     /// What a deferred construct is waiting for. Any thread may lock the lane and go on with it.
     pub stage: Option<Stage>,
-    /// The thread that began its latest construct.
-    pub thread: usize,
 }
 
 impl Lane {
@@ -68,6 +84,8 @@ pub struct Slot {
     pub beacon: CachePadded<Beacon>,
     /// How many of its deferred constructs have ended.
     pub ended_serial: AtomicU64,
+    /// The thread that began its latest construct.
+    thread: AtomicUsize,
     pub lane: CachePadded<SpinLock<Lane>>,
 }
 
@@ -80,10 +98,14 @@ impl Slot {
         )
     }
 
+    pub fn is_this_threads(&self) -> bool {
+        self.thread.load(Ordering::Relaxed) == this_thread()
+    }
+
     #[inline]
     fn try_take(&self) -> Option<(&Self, Guard<'_, Lane>)> {
-        let mut lane = self.lane.try_lock().filter(|lane| lane.stage.is_none())?;
-        lane.thread = this_thread();
+        let lane = self.lane.try_lock().filter(|lane| lane.stage.is_none())?;
+        self.thread.store(this_thread(), Ordering::Relaxed);
         Some((self, lane))
     }
 }
@@ -118,16 +140,13 @@ impl Lanes {
     /// The first free lane, or a new one. `None` if there are too many.
     pub fn take_any(
         &self,
-        device: client::Device,
+        stream: impl Fn() -> plugin::Result<Stream>,
         site: impl Fn(usize) -> Site,
     ) -> plugin::Result<Option<(&Slot, Guard<'_, Lane>)>> {
         for (index, cell) in self.slots.iter().enumerate() {
             if cell.get().is_none() {
                 // Losing a race to fill the slot merely drops a stream.
-                let _ = cell.set(new_slot(
-                    site(index),
-                    Stream::new(device, device.create_stream()?),
-                ));
+                let _ = cell.set(new_slot(site(index), stream()?));
             }
             if let Some(taken) = cell.get().expect("filled above").try_take() {
                 LAST_USED.set(index);
@@ -155,18 +174,21 @@ fn new_slot(site: Site, stream: Stream) -> Box<Slot> {
         site,
         plan: Plan::default(),
         stream,
+        followed: None,
         arguments: Vec::new(),
+        prepared: None,
+        window: None,
         kernels: KernelCache::default(),
         reduction: None,
         generation: 0,
         policy: Policy::default(),
         stage: None,
-        thread: 0,
     };
     Box::new(Slot {
         index,
         beacon: CachePadded::default(),
         ended_serial: AtomicU64::new(0),
+        thread: AtomicUsize::new(0),
         lane: CachePadded::new(SpinLock::new(lane)),
     })
 }

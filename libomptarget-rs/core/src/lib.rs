@@ -3,6 +3,7 @@
 //! It knows no vendor, which is the plugins' business, and no C calling convention, which is
 //! `omptarget-ffi`'s. `docs/architecture.md` is the map.
 
+mod backlog;
 mod call_stack;
 mod device;
 mod discovery;
@@ -45,8 +46,8 @@ pub mod internal {
         now, require, subscribe,
     };
     pub use crate::executor::{
-        Construct, Deferred, ProgramStream, Side, Timing, copy, forget_other_threads, run_data,
-        run_region, unregister,
+        Construct, Deferred, ProgramStream, Side, Timing, catch_up, copy, forget_other_threads,
+        run_data, run_region, unregister,
     };
     pub use crate::exit::{is_another_thread_exiting, is_exiting, notice as notice_exit};
     pub use crate::geometry::{EnvironmentArgument, LaunchRequest};

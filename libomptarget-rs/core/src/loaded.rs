@@ -1,6 +1,6 @@
 //! A module as one device has it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -32,6 +32,8 @@ pub struct LoadedImage {
     pub(crate) device: client::Device,
     pub(crate) indirect_calls: Option<Global>,
     pub(crate) counters: Option<Counters>,
+    /// Only for a GPU.
+    pub(crate) printing_kernels: HashSet<Box<str>>,
 }
 
 impl Drop for LoadedImage {

@@ -127,7 +127,14 @@ impl Device {
             }
             // SAFETY: the program linked this image, so it is trusted.
             let handle = unsafe { open.handle.load(image.bytes()) }?;
+            let kernels = (self.could_run_ahead().then(|| image.kernels()).transpose())
+                .map_err(|cause| plugin::Error::other(cause.to_string()))?;
+            let printing = kernels
+                .into_iter()
+                .flatten()
+                .filter(|kernel| kernel.may_print);
             let image = LoadedImage {
+                printing_kernels: printing.map(|kernel| kernel.name.into()).collect(),
                 handle,
                 device: open.handle,
                 indirect_calls: None,

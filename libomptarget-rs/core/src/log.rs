@@ -7,7 +7,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use omptarget_plugin_api::{Direction, settings};
 
 use crate::device::Device;
-use crate::events::{self, ConstructKind, Event, Listener, Movement, Needs, Origin, Reason, Work};
+use crate::events::{
+    self, ConstructKind, Event, Listener, Movement, Needs, Origin, Reason, Trial, Work,
+};
 use crate::identity::Identity;
 use crate::mapping::{MapFlags, MapItem, Mapping};
 
@@ -133,6 +135,28 @@ impl Listener for Log {
             _ => return,
         };
         print(origin.device(), &text);
+    }
+
+    fn tried(&self, device: &Identity, trial: &Trial) {
+        let (driver, staged, threads) = (trial.driver / 1e9, trial.staged / 1e9, trial.threads);
+        let way = if trial.direction == Direction::ToDevice {
+            "to"
+        } else {
+            "from"
+        };
+        let choice = if staged > driver {
+            "are staged"
+        } else {
+            "go to the driver"
+        };
+        if wants(Topics::TRANSFERS) {
+            print(
+                device,
+                &format!(
+                    "large copies {way} the device {choice}: {driver:.1} GB/s by the driver, {staged:.1} staged by {threads} threads"
+                ),
+            );
+        }
     }
 }
 

@@ -37,11 +37,15 @@ impl Runtime {
     pub fn new(
         open_plugin: impl Fn(Family) -> plugin::Result<Plugin> + Send + Sync + 'static,
     ) -> &'static Self {
+        Self::with_settings(Settings::from_environment(), Box::new(open_plugin))
+    }
+
+    pub(crate) fn with_settings(settings: Settings, open_plugin: Box<OpenPlugin>) -> &'static Self {
         Box::leak(Box::new(Self {
-            settings: Settings::from_environment(),
+            settings,
             modules: SpinLock::default(),
             generation: AtomicU64::new(1),
-            open_plugin: Box::new(open_plugin),
+            open_plugin,
             plugins: Default::default(),
             discovery: Turnstile::default(),
             discovered_generation: AtomicU64::new(1),

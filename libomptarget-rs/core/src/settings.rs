@@ -26,7 +26,28 @@ impl Locking {
     }
 }
 
+/// How large copies of pageable memory travel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LargeCopies {
+    Fastest,
+    Driver,
+    Staged,
+}
+
+impl LargeCopies {
+    fn parse(text: &str) -> Option<Self> {
+        match text.to_ascii_lowercase().as_str() {
+            "auto" => Some(Self::Fastest),
+            "driver" => Some(Self::Driver),
+            "staged" => Some(Self::Staged),
+            _ => None,
+        }
+    }
+}
+
 pub struct Settings {
+    pub runs_ahead: bool,
+    pub large_copies: LargeCopies,
     largest_pooled: Option<usize>,
     cache_bytes: Option<usize>,
     pub always_attaches: bool,
@@ -56,6 +77,13 @@ impl Settings {
             ));
         }
         Self {
+            runs_ahead: switch("OMPTARGET_RUN_AHEAD").unwrap_or(false),
+            large_copies: read(
+                "OMPTARGET_LARGE_COPIES",
+                "auto, driver or staged",
+                LargeCopies::parse,
+            )
+            .unwrap_or(LargeCopies::Fastest),
             largest_pooled: size("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD"),
             cache_bytes: size("OMPTARGET_CACHE_SIZE"),
             always_attaches: switch("LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS").unwrap_or(false),

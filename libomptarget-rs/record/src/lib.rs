@@ -10,7 +10,7 @@ pub mod trace;
 
 /// Names the directory in which each process leaves its journal.
 pub const JOURNAL_VARIABLE: &str = "OMPTARGET_INTERNAL_JOURNALS";
-pub const JOURNAL_VERSION: u64 = 1;
+pub const JOURNAL_VERSION: u64 = 2;
 
 /// A string's place among the [`Kind::Text`] records, from 1. Zero is "unknown".
 pub type TextId = u32;
@@ -44,6 +44,8 @@ pub enum Kind {
     Exited,
     /// By `omp_target_memset`.
     Filled,
+    /// The host cannot see the construct's work, so it could have run ahead.
+    Unseen,
 }
 
 /// What an event is part of.
@@ -131,7 +133,7 @@ impl Record {
         use {Context::*, Kind::*};
         const KINDS: &[Kind] = &[
             Unwritten, Text, Process, Device, Construct, Kernel, ToDevice, FromDevice, OnDevice,
-            Allocated, Freed, Skipped, Revealed, Exited, Filled,
+            Allocated, Freed, Skipped, Revealed, Exited, Filled, Unseen,
         ];
         const CONTEXTS: &[Context] = &[Routine, Target, EnterData, ExitData, Update];
         let word = |index: usize| u64::from_le_bytes(bytes.as_chunks().0[index]);
@@ -167,7 +169,7 @@ mod tests {
 
     #[test]
     fn every_tag_decodes_to_itself() {
-        for kind in 0..=Kind::Filled as u8 {
+        for kind in 0..=Kind::Unseen as u8 {
             for context in 0..=Context::Update as u8 {
                 let mut bytes = std::array::from_fn(|index| index as u8);
                 bytes[60..].copy_from_slice(&[kind, context, 200, 1]);

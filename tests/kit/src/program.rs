@@ -9,6 +9,7 @@ use crate::directives::{Directives, words};
 use crate::outcome::regex;
 use crate::{Build, Compiler, Outcome, Run, Target, UPSTREAM_RUNTIME};
 
+const RUN_AHEAD: &str = "OMPTARGET_RUN_AHEAD";
 const RED_ZONES: &str = "OMPTARGET_SIM_RED_ZONES";
 
 /// One program with one choice of target, compiler, optimisation level and runtime.
@@ -211,6 +212,16 @@ impl Variant {
         !chooses && self.level == "O2" && !self.target.gpus().is_empty()
     }
 
+    fn seeds_for_running_ahead(&self) -> Vec<u64> {
+        let chooses = (self.words("ENV").iter()).any(|setting| setting.starts_with(RUN_AHEAD));
+        if chooses || self.on_upstream || self.target.gpus().is_empty() {
+            return Vec::new();
+        }
+        let seeds = words(&env::var("TEST_RUN_AHEAD_SEEDS").unwrap_or("1".into()));
+        let parse = |seed: &String| seed.parse().expect("TEST_RUN_AHEAD_SEEDS needs numbers");
+        seeds.iter().map(parse).collect()
+    }
+
     fn build_and_run(&self) -> Result<(), String> {
         let built = self.build().try_binary();
         if let Some(pattern) = self.directives.last("BUILD-FAILS-WITH") {
@@ -257,14 +268,33 @@ impl Variant {
             (self.check_once(&libraries, tightly_packed))
                 .map_err(|error| format!("without red zones: {error}"))?;
         }
+        for seed in self.seeds_for_running_ahead() {
+            let ahead = || program.run().ahead().seed(seed);
+            (self.run_each(&libraries, ahead, |outcome| {
+                match self.has_failed_late(outcome) {
+                    true => Ok(()),
+                    false => self.judge(outcome),
+                }
+            }))
+            .map_err(|error| format!("running ahead, with seed {seed}: {error}"))?;
+        }
         Ok(())
     }
 
     /// Runs a program that is already built, once for each `ARGS` line.
     pub fn check_once(&self, libraries: &[PathBuf], start: impl Fn() -> Run) -> Result<(), String> {
+        self.run_each(libraries, start, |outcome| self.judge(outcome))
+    }
+
+    fn run_each(
+        &self,
+        libraries: &[PathBuf],
+        start: impl Fn() -> Run,
+        judge: impl Fn(&Outcome) -> Result<(), String>,
+    ) -> Result<(), String> {
         let lines = Some(self.directive("ARGS")).filter(|lines| !lines.is_empty());
         lines.unwrap_or(vec![""]).into_iter().try_for_each(|line| {
-            self.judge(
+            judge(
                 &self
                     .configure_run(start())
                     .args(libraries)
@@ -272,6 +302,14 @@ impl Variant {
                     .finish(),
             )
         })
+    }
+
+    /// A fault in a region that ran ahead has a message of its own, and the host has gone on meanwhile.
+    fn has_failed_late(&self, outcome: &Outcome) -> bool {
+        let report = r"were in flight:\n.*__omp_offloading_(?s).*OMPTARGET_RUN_AHEAD=off";
+        self.directives.last("FAILS-WITH").is_some()
+            && outcome.failed_cleanly()
+            && regex(report).is_match(&outcome.stderr)
     }
 
     fn configure_run(&self, mut run: Run) -> Run {

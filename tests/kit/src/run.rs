@@ -71,6 +71,12 @@ impl Run {
         self
     }
 
+    /// With `--run-ahead`.
+    pub fn ahead(mut self) -> Self {
+        self.options.push("--run-ahead".into());
+        self
+    }
+
     /// Runs on upstream's library.
     pub fn upstream(self) -> Self {
         self.runtime(UPSTREAM_RUNTIME)

@@ -34,7 +34,7 @@ fn constructs_need_no_more_packets_copies_or_waits_than_upstreams() {
         .binary();
     for (scenario, expected) in [
         ("present", [1, 0, 1]),
-        ("reduce", [2, 2, 1]),
+        ("reduce", [1, 0, 1]),
         ("map_small", [2, 2, 1]),
         ("map_medium", [2, 2, 1]),
         ("column", [0, 1, 1]),

@@ -12,7 +12,7 @@ fn steady_state_constructs_make_the_fewest_calls() {
     // Those that make new mappings record an event, which other constructs can wait for.
     for (scenario, calls) in [
         ("present", 2),
-        ("reduce", 5),
+        ("reduce", 2),
         ("map_small", 5),
         ("map_medium", 5),
         ("column", 2),

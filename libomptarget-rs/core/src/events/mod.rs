@@ -73,6 +73,9 @@ pub enum Event<'a> {
     Finished(&'a Operation, Interval),
     /// The host has waited for another library's work in an interop stream.
     AwaitedInterop(Interval),
+    /// The host cannot see this construct's work, so with no listener it could have run ahead.
+    /// Only with [`Needs::VISIBILITY`].
+    Unseen,
     Ended(ConstructKind),
 }
 
@@ -139,6 +142,15 @@ impl Movement {
             _ => (self.source, self.destination),
         }
     }
+}
+
+/// The best recent rates of large copies in one direction, in bytes a second. The faster way is used.
+pub struct Trial {
+    pub direction: Direction,
+    pub driver: f64,
+    pub staged: f64,
+    /// That staged it.
+    pub threads: usize,
 }
 
 /// What a stream is being used for.
@@ -283,6 +295,8 @@ pub trait Listener: Sync {
 
     /// The module's library is going away, and its names and locations with it.
     fn unloaded(&self, _device: &Identity, _module: usize) {}
+
+    fn tried(&self, _device: &Identity, _trial: &Trial) {}
 }
 
 bitflags::bitflags! {
@@ -296,6 +310,7 @@ bitflags::bitflags! {
         /// when `Queued` is heard.
         const SEPARATE_COPIES = 1 << 3;
         const QUEUING = 1 << 4;
+        const VISIBILITY = 1 << 5;
     }
 }
 

@@ -9,17 +9,20 @@ use std::sync::atomic::Ordering;
 
 use omptarget_plugin_api::{self as plugin, DeviceAddress, Direction};
 
-use super::{announce, storage};
+use super::launch::launch;
+use super::{announce, storage, visibility};
+use crate::backlog::Backlog;
 use crate::device::{Device, Open};
 use crate::error::{Cause, Error, Result, Variable};
 use crate::events::{ConstructKind, Event, Reason, Site, is_observed};
 use crate::identity::MAX_DEVICES;
-use crate::lane::{Lane, MAX_LANES, Slot, Stage};
+use crate::lane::{Lane, MAX_LANES, Prepared, Slot, Stage};
 use crate::mapping::{
     self, Blocked, Context, Hold, MapItem, Plan, Progress, Source, StridedItem, Table,
 };
 use crate::runtime::Runtime;
 use crate::source::Location;
+use crate::streams::{Pace, Stream};
 use crate::sync::{Backoff, Guard};
 
 /// Only the first lanes defer, which bounds the streams and pinned memory that a flood of `nowait`
@@ -38,6 +41,8 @@ pub struct Construct {
     pub(super) open: &'static Open,
     slot: &'static Slot,
     pub(super) lane: Guard<'static, Lane>,
+    /// While the lane has the backlog's stream in place of its own.
+    pub(super) ahead: Option<Guard<'static, Backlog>>,
 }
 
 /// A construct that has not ended. It fits in a pointer, so that deferring allocates nothing.
@@ -55,14 +60,17 @@ impl Construct {
                 open,
                 slot,
                 lane,
+                ahead: None,
             })
         });
         let mut construct = match usual {
             Some(construct) => construct,
-            None => Self::on_any_lane(device).map_err(|error| error.on(device).at(location))?,
+            None => Self::on_any_lane(device).map_err(|error| device.blame(error).at(location))?,
         };
-        let Lane { site, plan, .. } = &mut *construct.lane;
-        site.location = location;
+        let Lane {
+            site, plan, stream, ..
+        } = &mut *construct.lane;
+        (site.location, stream.pace) = (location, Pace::Blocking);
         plan.clear();
         Ok(construct)
     }
@@ -74,10 +82,17 @@ impl Construct {
             device.load_new_modules(open)?;
         }
         let mut backoff = Backoff::default();
+        let stream = || {
+            Ok(Stream::new(
+                open.handle,
+                open.handle.create_stream()?,
+                open.link.clone(),
+            ))
+        };
         let (slot, mut lane) = loop {
             match open
                 .lanes
-                .take_any(open.handle, |index| Site::new(device, &open.table, index))?
+                .take_any(stream, |index| Site::new(device, &open.table, index))?
             {
                 Some(taken) => break taken,
                 None => backoff.pause(),
@@ -94,6 +109,7 @@ impl Construct {
             open,
             slot,
             lane,
+            ahead: None,
         })
     }
 
@@ -128,12 +144,15 @@ impl Construct {
     ) -> Result<Option<Deferred>> {
         self.lane.site.construct = Some(kind);
         self.emit(Event::Began(kind));
+        let may_defer = timing == Timing::Deferrable && self.slot.index < DEFERRING_LANES;
+        // Listeners hear of each copy as it is queued.
+        if may_defer && !is_observed() {
+            self.lane.stream.pace = Pace::Deferred;
+        }
         let result = start(self).and_then(|stage| {
+            self.leave_backlog();
             self.lane.stage = Some(stage);
-            if timing == Timing::Deferrable
-                && self.lane.stream.is_busy()
-                && self.slot.index < DEFERRING_LANES
-            {
+            if may_defer && self.lane.stream.is_busy() && !self.only_awaits_backlog() {
                 return Ok(self.defer());
             }
             self.advance(Timing::Blocking).map(|()| None)
@@ -141,7 +160,21 @@ impl Construct {
         result.map_err(|error| self.fail(error))
     }
 
-    /// Repeats a planning step until nothing blocks it, and has the stream follow what it needs.
+    /// Such a construct ends a chain that has run ahead. One wait sees it through, where a deferred
+    /// one would keep a thread polling for as long as the whole chain takes.
+    fn only_awaits_backlog(&self) -> bool {
+        let Lane {
+            followed,
+            stage,
+            plan,
+            ..
+        } = &*self.lane;
+        followed.is_some()
+            && matches!(stage, Some(Stage::Transfers))
+            && visibility::copies_little(plan)
+    }
+
+    /// Repeats a planning step until nothing blocks it.
     #[inline]
     pub(super) fn plan<T>(
         &mut self,
@@ -154,20 +187,15 @@ impl Construct {
             progress: &|ticket| open.lanes.progress(ticket),
             heap: &open.pool.heap,
         };
-        let value = loop {
+        loop {
             let outcome = step(&mut self.lane.plan, &mut open.table.lock(), &context);
             match outcome {
-                Ok(value) => break value,
+                Ok(value) => return Ok(value),
                 Err(blocked) => self
                     .unblock(blocked)
                     .inspect_err(|_| self.lane.plan.release_claims())?,
             }
-        };
-        let Lane { plan, stream, .. } = &mut *self.lane;
-        for &ticket in &plan.follows {
-            stream.follow(&open.lanes.issuer(ticket).beacon)?;
         }
-        Ok(value)
     }
 
     /// It helps the constructs that it waits for, whose own tasks may have no thread left to run on.
@@ -209,10 +237,12 @@ impl Construct {
     pub(super) unsafe fn enter(&mut self, hold: Hold) -> Result<()> {
         if self.lane.plan.skip_if_empty() {
             self.emit(Event::Resolved);
-            return Ok(());
+            // SAFETY: there are no segments.
+            return unsafe { self.choose_stream(Direction::ToDevice) };
         }
         self.plan(|plan, table, context| mapping::enter(plan, table, context, hold))?;
-        self.refuse_device_addresses()?;
+        // SAFETY: the caller's promise.
+        unsafe { self.choose_stream(Direction::ToDevice) }?;
         let Lane {
             site, plan, stream, ..
         } = &mut *self.lane;
@@ -232,12 +262,33 @@ impl Construct {
                 self.queue_copies(Direction::ToDevice)?;
             }
         }
-        if self.lane.plan.uses_ticket && self.lane.stream.is_busy() {
-            self.lane.stream.publish(&self.slot.beacon)?;
-        } else {
+        let Lane { plan, stream, .. } = &mut *self.lane;
+        // All later work follows the backlog. What a porter carries is not queued yet.
+        if self.ahead.is_some() || !stream.is_busy() {
             self.finish_ticket();
+        } else if plan.uses_ticket && !stream.is_carrying() {
+            stream.publish(&self.slot.beacon)?;
         }
         Ok(())
+    }
+
+    /// Launches a region's kernel, and fetches its copies back right behind it where that may pay.
+    ///
+    /// # Safety
+    /// The items are this kernel's, and valid until the construct has ended.
+    #[inline]
+    pub(super) unsafe fn start_kernel(&mut self, prepared: &Prepared) -> Result<Stage> {
+        // SAFETY: the caller's promise, throughout.
+        unsafe {
+            launch(&mut self.lane, prepared).map_err(|error| self.blame_kernel(error))?;
+            if self.lane.stream.is_busy() && !self.lane.plan.claims.is_empty() {
+                mapping::foresee_copies_back(&mut self.lane.plan, &self.open.table.lock());
+                self.refuse_device_addresses()?;
+                let Lane { plan, stream, .. } = &mut *self.lane;
+                stream.fetch(&plan.segments)?;
+            }
+        }
+        Ok(Stage::Kernel)
     }
 
     /// Queues the copies of an exit or an update.
@@ -245,9 +296,11 @@ impl Construct {
     /// # Safety
     /// As for [`enter`](Self::enter).
     pub(super) unsafe fn transfer(&mut self, direction: Direction) -> Result<()> {
-        self.refuse_device_addresses()?;
         // SAFETY: the caller's promise.
-        unsafe { self.queue_copies(direction) }
+        unsafe {
+            self.choose_stream(direction)?;
+            self.queue_copies(direction)
+        }
     }
 
     #[inline]
@@ -265,20 +318,12 @@ impl Construct {
                 (stream.copy(site.origin(plan), direction, copy, *name, Reason::Clause))
                     .map_err(|error| Cause::Copy(variable(), error))?;
             }
+            Ok(stream.end_step()?)
         }
-        Ok(())
     }
 
     /// The host would fault on copying a GPU's memory, which `is_device_ptr` should have named.
-    #[inline]
     pub(super) fn refuse_device_addresses(&self) -> Result<()> {
-        match self.lane.stream.is_synchronous() {
-            true => Ok(()),
-            false => self.find_device_address(),
-        }
-    }
-
-    fn find_device_address(&self) -> Result<()> {
         for segment in &self.lane.plan.segments {
             if let Source::Host(host) = segment.source
                 && let Some(owner) = self.device.runtime.gpu_holding(host)
@@ -313,6 +358,7 @@ impl Construct {
             open,
             slot,
             lane,
+            ahead: None,
         };
         construct
             .advance(Timing::Deferrable)
@@ -321,12 +367,25 @@ impl Construct {
 
     /// Goes through the stages that are over. If it is to block, that is all of them.
     fn advance(&mut self, timing: Timing) -> Result<()> {
+        if let Some(Stage::Copies) = self.lane.stage {
+            if !self.is_idle(timing)? {
+                return Ok(());
+            }
+            self.finish_ticket();
+            let prepared = self.lane.prepared.take().expect("the region left it");
+            // SAFETY: whoever started the region vouched for its items until it has ended.
+            self.lane.stage = Some(unsafe { self.start_kernel(&prepared) }?);
+        }
         if let Some(Stage::Kernel) = self.lane.stage {
             if !self
                 .is_idle(timing)
                 .map_err(|error| self.blame_kernel(error))?
             {
                 return Ok(());
+            }
+            if let Some(Some(window)) = self.lane.window {
+                // SAFETY: as above, and a kernel with results never runs ahead.
+                unsafe { window.empty(&self.lane.plan.in_place) };
             }
             if self.lane.plan.is_open() {
                 self.leave_region()?;
@@ -357,6 +416,9 @@ impl Construct {
         if has_fetched {
             stream.deliver_fetched(is_wanted);
         }
+        if plan.segments.is_empty() {
+            return Ok(());
+        }
         // SAFETY: whoever started the region vouched for its items until it has ended.
         unsafe { self.transfer(Direction::FromDevice) }
     }
@@ -372,9 +434,14 @@ impl Construct {
 
     /// Waits for the stream, and lets go of what its transfers needed.
     pub(super) fn complete(&mut self) -> Result<()> {
+        self.leave_backlog();
         self.is_idle(Timing::Blocking)?;
-        if self.lane.plan.is_open() {
-            mapping::finish(&mut self.lane.plan, &mut self.open.table.lock());
+        let Lane { plan, followed, .. } = &mut *self.lane;
+        if plan.is_open() {
+            mapping::finish(plan, &mut self.open.table.lock());
+        }
+        if let Some(backlog) = &self.open.backlog {
+            backlog.lock().trade(plan, followed.take())?;
         }
         let retired = storage::retire(self.device, self.open, &self.lane.plan);
         self.finish_ticket();
@@ -406,14 +473,17 @@ impl Construct {
     /// Says where a failure happened, and leaves nobody waiting for this construct.
     #[cold]
     pub(super) fn fail(&mut self, error: Error) -> Error {
+        self.leave_backlog();
         // The first failure is the one to report.
+        let error = self.device.blame(error).at(self.lane.site.location);
         let _ = self.is_idle(Timing::Blocking);
+        self.lane.followed = None;
         self.lane.stream.deliver_fetched(false);
         let _ = self.complete();
         // Its task must not be taken for complete while the failure is on its way to being reported.
         self.lane.site.is_deferred = false;
         self.leave_lane();
-        error.on(self.device).at(self.lane.site.location)
+        error
     }
 }
 

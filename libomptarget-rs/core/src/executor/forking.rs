@@ -3,7 +3,6 @@
 use omptarget_plugin_api::Features;
 
 use crate::device::{Device, Open};
-use crate::exit::this_thread;
 use crate::mapping;
 use crate::runtime::Runtime;
 use crate::streams::write_pointers;
@@ -28,14 +27,10 @@ unsafe fn abandon_lanes(device: &Device, open: &Open) {
     for slot in open
         .lanes
         .all()
-        .filter(|slot| slot.lane.try_lock().is_none())
+        .filter(|slot| !slot.is_this_threads() && slot.lane.try_lock().is_none())
     {
-        // SAFETY: its holder is gone, or is further up this thread's stack. What is read of the
-        // plan changes only with the table locked.
+        // SAFETY: its holder is gone. What is read of the plan changes only with the table locked.
         let lane = unsafe { slot.lane.abandoned() };
-        if lane.thread == this_thread() {
-            continue;
-        }
         let is_unfinished = lane.plan.uses_ticket;
         if device.has(Features::SYNCHRONOUS) {
             if is_unfinished && lane.plan.is_open() {

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use omptarget_plugin_api::{DeviceAddress, Launch, NativeHandles, Result, Transfer, client};
 
+use super::storage;
 use crate::device::Device;
 use crate::events::{Event, Interval, Origin, Reason, Site, Work, now};
 use crate::geometry::Geometry;
@@ -42,8 +43,9 @@ impl ProgramStream {
         static MADE: AtomicUsize = AtomicUsize::new(0);
         let make = || -> crate::error::Result<State> {
             let open = device.open()?;
+            storage::catch_up(device)?;
             Ok(State {
-                stream: Stream::new(open.handle, create(open.handle)?),
+                stream: Stream::new(open.handle, create(open.handle)?, open.link.clone()),
                 site: Site::new(
                     device,
                     &open.table,

@@ -1,16 +1,17 @@
 //! `target` regions: map and launch. The construct unmaps once the kernel has finished.
 
-use omptarget_plugin_api::{self as plugin, DeviceAddress, Direction, Label, Launch};
+use omptarget_plugin_api::{self as plugin, DeviceAddress, Direction, Label};
 
 use super::construct::{Construct, Deferred, Timing};
 use super::storage;
 use crate::error::{Error, Result};
-use crate::events::{ConstructKind, Work};
-use crate::geometry::{EnvironmentArgument, Geometry, LaunchRequest, Sizing};
-use crate::lane::{Lane, Stage};
-use crate::mapping::{self, Hold, Segment, Source};
+use crate::events::{ConstructKind, is_observed};
+use crate::geometry::{Geometry, LaunchRequest, Sizing};
+use crate::lane::{Lane, Prepared, Stage};
+use crate::mapping::{self, Hold, MOST_RESULT_BYTES, MapFlags, MapItem, Segment, Source};
 use crate::memory::{Claim, Request};
 use crate::source::Name;
+use crate::streams::Window;
 
 /// What kernels that need no launch environment are given instead.
 const NO_ENVIRONMENT: u64 = u64::MAX;
@@ -40,26 +41,59 @@ pub unsafe fn run_region(
         site.kernel = kernel.name;
         plan.variables
             .extend(kernel.shared_variables.iter().copied());
+        let record_bytes = kernel
+            .configuration
+            .map_or(0, |known| known.reduction_bytes as usize);
+        let geometry =
+            choose_geometry(construct, request).map_err(|error| construct.blame_kernel(error))?;
+        let prepared = Prepared {
+            request: *request,
+            geometry,
+            environment: launch_environment(construct, &geometry, record_bytes)?,
+        };
         // SAFETY: the caller's promise, throughout.
         unsafe {
-            construct.enter(Hold::Region)?;
-            let geometry = choose_geometry(construct, request)
-                .map_err(|error| construct.blame_kernel(error))?;
-            let environment = launch_environment(construct, &geometry)?;
-            launch(&mut construct.lane, request, &geometry, environment)
-                .map_err(|error| construct.blame_kernel(error))?;
-            if construct.lane.stream.is_busy() && !construct.lane.plan.claims.is_empty() {
-                mapping::foresee_copies_back(
-                    &mut construct.lane.plan,
-                    &construct.open.table.lock(),
-                );
-                construct.refuse_device_addresses()?;
-                let Lane { plan, stream, .. } = &mut *construct.lane;
-                stream.fetch(&plan.segments)?;
+            if (1..=MOST_RESULT_BYTES).contains(&record_bytes) {
+                use_results_in_place(construct, record_bytes);
             }
+            construct.enter(Hold::Region)?;
+            if construct.lane.stream.is_carrying() {
+                construct.lane.prepared = Some(prepared);
+                return Ok(Stage::Copies);
+            }
+            construct.start_kernel(&prepared)
         }
-        Ok(Stage::Kernel)
     })
+}
+
+/// Listeners expect to hear of the results' mappings and copies, so with any it does nothing.
+///
+/// # Safety
+/// The items are valid host memory.
+unsafe fn use_results_in_place(construct: &mut Construct, record_bytes: usize) {
+    let (runtime, open, lane) = (
+        construct.device.runtime,
+        construct.open,
+        &mut *construct.lane,
+    );
+    let is_mistaken = |item: &MapItem| {
+        item.has(MapFlags::TO)
+            && item.bytes <= record_bytes
+            && runtime.gpu_holding(item.begin).is_some()
+    };
+    if is_observed() || lane.policy.shares_memory || lane.plan.items.iter().any(is_mistaken) {
+        return;
+    }
+    if let Some(window) = *lane.window.get_or_insert_with(|| Window::open(open.handle)) {
+        mapping::set_results_aside(
+            &mut lane.plan,
+            &open.table.lock(),
+            record_bytes,
+            window.device,
+        );
+        // SAFETY: the caller's promise, and the lane's last kernel with results has finished.
+        unsafe { window.fill(&lane.plan.in_place) };
+    }
 }
 
 fn choose_geometry(construct: &mut Construct, request: &LaunchRequest) -> plugin::Result<Geometry> {
@@ -85,9 +119,11 @@ fn choose_geometry(construct: &mut Construct, request: &LaunchRequest) -> plugin
 }
 
 /// For a teams reduction: zeroed counters, and a record for every team.
-fn launch_environment(construct: &mut Construct, geometry: &Geometry) -> Result<u64> {
-    let configuration = construct.lane.kernels.latest().configuration;
-    let record = configuration.map_or(0, |configuration| configuration.reduction_bytes as usize);
+fn launch_environment(
+    construct: &mut Construct,
+    geometry: &Geometry,
+    record: usize,
+) -> Result<u64> {
     if record == 0 {
         return Ok(NO_ENVIRONMENT);
     }
@@ -106,6 +142,7 @@ fn launch_environment(construct: &mut Construct, geometry: &Geometry) -> Result<
 fn grow_reduction_space(construct: &mut Construct, bytes: usize) -> Result<Claim> {
     let open = construct.open;
     if let Some(old) = construct.lane.reduction.take() {
+        storage::catch_up(construct.device)?;
         storage::label(open, Label::Retired, old.address, old.request.bytes, "");
         open.pool.release(&mut [old.block])?;
     }
@@ -139,62 +176,10 @@ fn grow_reduction_space(construct: &mut Construct, bytes: usize) -> Result<Claim
         word(0, DeviceAddress(0)),
         word(8, space.address + RECORDS_OFFSET),
     ];
+    let (stream, origin) = construct.lane.stream();
     // SAFETY: the block is new, and values need no host memory.
-    unsafe {
-        construct
-            .lane
-            .stream
-            .transfer_unheard(Direction::ToDevice, &words)
-    }?;
+    unsafe { stream.transfer_unheard(Direction::ToDevice, &words) }?;
+    // The kernel may go to another stream.
+    stream.wait(origin)?;
     Ok(space)
-}
-
-/// # Safety
-/// The items are this kernel's.
-unsafe fn launch(
-    lane: &mut Lane,
-    request: &LaunchRequest,
-    geometry: &Geometry,
-    environment: u64,
-) -> plugin::Result<()> {
-    let Lane {
-        site,
-        plan,
-        arguments,
-        kernels,
-        stream,
-        ..
-    } = lane;
-    arguments.clear();
-    if request.environment == EnvironmentArgument::First {
-        arguments.push(environment);
-    }
-    plan.arguments()
-        .for_each(|argument| arguments.push(argument));
-    if request.environment == EnvironmentArgument::Last
-        && let Some(last) = arguments.last_mut()
-    {
-        *last = environment;
-    }
-    let kernel = kernels.latest();
-    let launch = Launch {
-        grid: geometry.grid,
-        block: geometry.block,
-        dynamic_shared_bytes: geometry.dynamic_shared_bytes,
-        convention: request.convention,
-        arguments: arguments.as_slice().into(),
-    };
-    let work = || {
-        [Work::Launch {
-            kernel: kernel.name,
-            requested_teams: request.teams[0],
-            geometry: *geometry,
-        }]
-    };
-    // SAFETY: the caller's promise.
-    unsafe {
-        stream.queue(site.origin(plan), work, |stream| {
-            stream.handle().launch(&kernel.handle, &launch)
-        })
-    }
 }

@@ -24,7 +24,13 @@ impl Device {
     /// Runs a routine on a lane, and waits for what it has queued.
     fn routine<T>(&'static self, run: impl FnOnce(&mut Construct) -> Result<T>) -> Result<T> {
         let mut construct = Construct::begin(self, Location::default())?;
-        let result = run(&mut construct).and_then(|value| construct.complete().map(|()| value));
+        let result = (construct.follow_backlog()).and_then(|()| run(&mut construct));
+        let result = result.and_then(|value| {
+            // It may be handing out an address, which another thread's construct has just used.
+            construct.follow_backlog()?;
+            construct.follow_tickets()?;
+            construct.complete().map(|()| value)
+        });
         result.map_err(|error| construct.fail(error))
     }
 
@@ -163,8 +169,19 @@ impl Device {
     pub fn mapped_address(&'static self, host: usize) -> Result<Option<DeviceAddress>> {
         self.routine(|construct| {
             construct.emit(Event::Revealed(host));
-            construct.plan(|plan, table, context| mapping::look_up_byte(plan, table, context, host))
+            construct.plan(|plan, table, context| {
+                mapping::look_up_byte(plan, table, context, (host, true))
+            })
         })
+    }
+
+    /// Unlike [`mapped_address`](Self::mapped_address), it waits for none of the device's work.
+    pub fn is_mapped(&'static self, host: usize) -> Result<bool> {
+        let mut construct = Construct::begin(self, Location::default())?;
+        let found = construct.plan(|plan, table, context| {
+            mapping::look_up_byte(plan, table, context, (host, false))
+        });
+        Ok(found.map_err(|error| construct.fail(error))?.is_some())
     }
 
     pub fn associate(

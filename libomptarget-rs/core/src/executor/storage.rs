@@ -19,13 +19,32 @@ pub fn with_all_memory<T>(
                 .runtime
                 .numbered_devices()
                 .filter(|other| other.family() == device.family());
-            relatives
-                .filter_map(Device::if_open)
-                .try_for_each(|open| open.pool.trim())?;
+            for relative in relatives {
+                drain_backlog(relative)?;
+                relative.if_open().map_or(Ok(()), |open| open.pool.trim())?;
+            }
             allocate()
         }
         result => result,
     }
+}
+
+/// Waits for the constructs that have run ahead on the device, and frees what they kept.
+pub fn catch_up(device: &Device) -> Result<()> {
+    drain_backlog(device).map_err(|error| device.blame(error.into()))
+}
+
+fn drain_backlog(device: &Device) -> plugin::Result<()> {
+    let Some((open, backlog)) = device
+        .if_open()
+        .and_then(|open| Some((open, open.backlog.as_ref()?)))
+    else {
+        return Ok(());
+    };
+    let mut plan = Plan::default();
+    backlog.lock().drain(&mut plan)?;
+    retire(device, open, &plan)?;
+    open.pool.release(&mut plan.released)
 }
 
 fn checks_labels(open: &Open) -> bool {

@@ -197,6 +197,9 @@ fn take_references(plan: &mut Plan, table: &mut Table, context: &Context<'_>, ho
         if let Some(touch) = resolved.touch {
             let touch = &mut plan.touched.list[touch as usize];
             touch.effects |= Effects::of(item, table[touch.id].kind);
+            if item.has(MapFlags::RETURNED) {
+                table.reveal(touch.id);
+            }
         }
         plan.resolved.push(resolved);
     }

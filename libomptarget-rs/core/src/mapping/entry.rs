@@ -60,6 +60,8 @@ pub struct Entry {
     pub has_attachments: bool,
     /// A construct other than the one that made it has used it.
     pub is_met: bool,
+    /// The program knows its address on the device.
+    pub is_revealed: bool,
     /// Pointers between this and the range match the entry too (OpenMP 5.2, 5.8.6).
     pub base: usize,
     pub name: Name,
@@ -84,6 +86,7 @@ impl Entry {
             is_indexed: true,
             has_attachments: false,
             is_met: false,
+            is_revealed: false,
             base: begin,
             name,
             block: Block::NONE,

@@ -37,6 +37,8 @@ bitflags::bitflags! {
         const POINTER = 0x2_0000;
         /// Like `ATTACH`, for a reference or pointer inside a lambda object.
         const CAPTURE = 0x4_0000;
+        /// The program will be told its address on the device.
+        const RETURNED = 0x8_0000;
     }
 }
 

@@ -15,6 +15,7 @@ mod look_up;
 mod permanent;
 mod placement;
 mod plan;
+mod results;
 mod table;
 mod update;
 
@@ -23,6 +24,7 @@ pub use entry::{Mapping, Progress, Ticket};
 pub use exit::{abandon, exit, finish, foresee_copies_back, leave_region};
 pub use item::{MapFlags, MapItem, SharedVariable, StridedItem};
 pub use permanent::{add_global, associate, disassociate, look_up_byte, remove_global};
-pub use plan::{Blocked, Context, Plan, Policy, Segment, Source};
+pub use plan::{Blocked, Context, InPlace, Plan, Policy, Segment, Source};
+pub use results::{MOST_RESULT_BYTES, set_results_aside};
 pub use table::Table;
 pub use update::update;

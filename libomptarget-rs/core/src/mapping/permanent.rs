@@ -10,18 +10,21 @@ use super::table::{Found, Table};
 use crate::error::{Cause, Variable};
 use crate::memory::Pack;
 
-/// The device address of the host byte at `address`, if it is mapped.
+/// The device address of the host byte at `address`, if it is mapped. The program may be told it.
 pub fn look_up_byte(
     plan: &mut Plan,
     table: &mut Table,
     context: &Context<'_>,
-    address: usize,
+    (address, is_told): (usize, bool),
 ) -> Result<Option<DeviceAddress>, Blocked> {
     plan.begin_step();
     let Some(id) = table.find_byte(address) else {
         return Ok(None);
     };
     follow(&mut plan.follows, table, context, id)?;
+    if is_told {
+        table.reveal(id);
+    }
     Ok(Some(
         DeviceAddress(address) + plan.touched.add(table, id).offset,
     ))
@@ -37,13 +40,14 @@ pub fn associate(
 ) -> Result<(), Blocked> {
     plan.begin_step();
     let (Found::Inside(id) | Found::Overlapping(id)) = table.find(item.begin, item.end()) else {
-        table.insert(Entry::new(
+        let id = table.insert(Entry::new(
             Kind::Associated,
             item.begin,
             item.end(),
             device,
             item.name,
         ));
+        table.reveal(id);
         return Ok(());
     };
     follow(&mut plan.follows, table, context, id)?;

@@ -16,6 +16,8 @@ use crate::sync::SpinLock;
 pub struct Policy {
     /// Maps use the host's own storage, unless they say `close`.
     pub shares_memory: bool,
+    /// Kernels can use ordinary host addresses.
+    pub reaches_host_memory: bool,
     /// Unused bytes around each item, for drivers that check accesses.
     pub red_zone: usize,
     /// Attach pointers even where both sides were mapped before.
@@ -71,6 +73,15 @@ pub struct Segment {
     /// them.
     pub may_be_constant: bool,
     pub name: Name,
+}
+
+/// An item that the kernel uses in pinned host memory, outside the table.
+#[derive(Clone, Copy)]
+pub struct InPlace {
+    pub host: usize,
+    /// Into that memory.
+    pub offset: usize,
+    pub bytes: usize,
 }
 
 bitflags::bitflags! {
@@ -182,6 +193,7 @@ pub struct Plan {
     pub strided_items: Vec<StridedItem>,
     /// Those that have to be in the storage of the kernel's image.
     pub variables: Vec<SharedVariable>,
+    pub in_place: Vec<InPlace>,
 
     /// Other constructs' transfers, which the latest step's work has to follow.
     pub follows: Vec<Ticket>,
@@ -228,6 +240,7 @@ impl Plan {
         self.items.clear();
         self.strided_items.clear();
         self.variables.clear();
+        self.in_place.clear();
         self.claims.clear();
     }
 
@@ -301,6 +314,21 @@ impl Plan {
             .touch
             .map(|touch| self.touched.list[touch as usize]);
         touch.is_some_and(|touch| !touch.effects.contains(Effects::CREATED))
+    }
+
+    /// After a region's entry step: whether its exit will copy back, unless other threads interfere.
+    pub fn expects_copy_back(&self) -> bool {
+        (self.items.iter().enumerate()).any(|(index, item)| {
+            let is_due = item.has(MapFlags::ALWAYS) || !self.was_present(index);
+            item.has(MapFlags::FROM) && item.is_mapped() && item.bytes > 0 && is_due
+        })
+    }
+
+    /// The kernel's arguments that reach it as the host has them: values, and unmapped pointers.
+    pub fn untranslated_arguments(&self) -> impl Iterator<Item = &MapItem> {
+        (self.items.iter().zip(&self.resolved))
+            .filter(|(item, resolved)| item.has(MapFlags::ARGUMENT) && resolved.offset == 0)
+            .map(|(item, _)| item)
     }
 
     /// The kernel's arguments.

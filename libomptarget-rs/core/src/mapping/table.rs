@@ -24,6 +24,7 @@ pub struct Table {
     vacancies: Vec<EntryId>,
     /// By the first host address.
     index: SortedMap<usize, EntryId>,
+    revealed: usize,
     /// By the host address of the pointer.
     pub(super) attachments: SortedMap<usize, Attachment>,
 }
@@ -87,8 +88,10 @@ impl Table {
             begin,
             end,
             has_attachments,
+            is_revealed,
             ..
         } = self[id];
+        self.revealed -= usize::from(is_revealed);
         self[id].is_indexed = false;
         self.index.remove(begin);
         while has_attachments
@@ -97,6 +100,15 @@ impl Table {
         {
             self.attachments.remove(pointer);
         }
+    }
+
+    /// Notes that the program knows where the entry is on the device.
+    pub(super) fn reveal(&mut self, id: EntryId) {
+        self.revealed += usize::from(!std::mem::replace(&mut self[id].is_revealed, true));
+    }
+
+    pub fn has_revealed_entries(&self) -> bool {
+        self.revealed > 0
     }
 
     /// The entry is unmapped, and has no pins.

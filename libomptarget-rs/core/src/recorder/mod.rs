@@ -32,7 +32,7 @@ pub fn start_from_environment() {
         return;
     };
     let needs = match paths.journals {
-        Some(_) => Needs::TIMES | Needs::DIGESTS,
+        Some(_) => Needs::TIMES | Needs::DIGESTS | Needs::VISIBILITY,
         None => Needs::TIMES,
     };
     if PATHS.set(paths).is_ok() {
@@ -222,6 +222,7 @@ fn record_instant(origin: Origin<'_>, event: &Event<'_>) {
         Event::Allocated(at, bytes) => (Kind::Allocated, unnamed, 0, at.0, bytes),
         Event::Freed(at, bytes) => (Kind::Freed, unnamed, 0, at.0, bytes),
         Event::Filled(at, bytes) => (Kind::Filled, unnamed, 0, at.0, bytes),
+        Event::Unseen => (Kind::Unseen, unnamed, 0, 0, 0),
         Event::Skipped(item) => (Kind::Skipped, item.name, item.begin, 0, item.bytes),
         Event::Revealed(host) | Event::Associated(host, ..) => {
             (Kind::Revealed, unnamed, host, 0, 0)

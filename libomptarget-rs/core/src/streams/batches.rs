@@ -8,6 +8,7 @@ use std::ptr;
 use omptarget_plugin_api::{self as plugin, DeviceAddress, Direction, Label, Transfer, client};
 
 use super::host_memory::{self, address_of};
+use super::link::SMALLEST_STAGED;
 use super::staging::{BUFFER_BYTES, Delivery, Staging};
 use crate::error::{Cause, Error, Result, Variable};
 use crate::mapping::{Segment, Source};
@@ -22,11 +23,25 @@ const FILLER: u8 = 0xff;
 /// A segment, and its place in the plan.
 pub type Numbered = (Segment, usize);
 
+/// How soon the construct's call is to return.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    /// When its work is over.
+    Blocking,
+    /// At once, so it may not block in the driver, as a copy of pageable memory does.
+    Deferred,
+    /// At once, and the program may then change what it has sent.
+    Ahead,
+}
+
 /// Where the transfers go.
 pub struct Route<'a> {
     pub device: client::Device,
     pub stream: &'a client::Stream,
     pub staging: &'a mut Staging,
+    /// Takes the large copies of pageable memory.
+    pub load: &'a mut Vec<Transfer>,
+    pub pace: Pace,
     pub direction: Direction,
     /// Nothing reaches the program's memory until [`Staging::decide`] says so.
     pub is_tentative: bool,
@@ -92,27 +107,39 @@ impl Route<'_> {
         while let Some(&(first, _)) = sorted.first() {
             let (length, end) = batch_length(self.direction, sorted);
             let batch = sorted.split_off_mut(..length).expect("within the slice");
-            let is_direct = length == 1 && first.bytes >= SMALLEST_DIRECT && !self.is_tentative;
+            let is_alone = length == 1 && first.bytes >= SMALLEST_DIRECT;
+            let may_go_unstaged = is_alone && !self.is_tentative && self.pace != Pace::Ahead;
             // SAFETY: the caller's promise.
             let result = unsafe {
                 match first.source {
-                    Source::Host(host)
-                        if is_direct
-                            && first.may_be_constant
-                            && !host_memory::is_writable(host) =>
-                    {
-                        Ok(())
-                    }
-                    Source::Host(host) if is_direct => {
-                        self.stream
-                            .copy(&between(self.direction, host, first.device, first.bytes))
-                    }
+                    Source::Host(host) if may_go_unstaged => self.send_alone(batch, host),
                     _ => self.send_staged(batch, end),
                 }
             };
             result.map_err(|error| blame(&first, error))?;
         }
         Ok(())
+    }
+
+    /// Sends a batch of one sizeable segment, which the host has at `host`.
+    unsafe fn send_alone(&mut self, batch: &mut [Numbered], host: usize) -> plugin::Result<()> {
+        let (segment, _) = batch[0];
+        if segment.may_be_constant && !host_memory::is_writable(host) {
+            return Ok(());
+        }
+        let transfer = between(self.direction, host, segment.device, segment.bytes);
+        let is_left_to_driver = self.pace == Pace::Blocking && segment.bytes < SMALLEST_STAGED;
+        // SAFETY: the caller vouches for both sides.
+        unsafe {
+            if is_left_to_driver || self.device.knows_address(host) {
+                self.stream.copy(&transfer)
+            } else if segment.bytes <= BUFFER_BYTES {
+                self.send_staged(batch, end_of(&segment))
+            } else {
+                self.load.push(transfer);
+                Ok(())
+            }
+        }
     }
 
     /// Moves the device range from the first segment to `end`, a bufferful at a time.

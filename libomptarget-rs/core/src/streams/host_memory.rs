@@ -26,6 +26,30 @@ pub unsafe fn are_equal(one: usize, other: usize, bytes: usize) -> bool {
     unsafe { libc::memcmp(one as _, other as _, bytes) == 0 }
 }
 
+/// Like [`copy`], for a target that may be read-only if it is right already.
+///
+/// # Safety
+/// Both ranges are valid.
+pub unsafe fn update(from: usize, to: usize, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if !are_equal(from, to, bytes) {
+            copy(from, to, bytes);
+        }
+    }
+}
+
+/// The aligned words of a range, any of which may be a pointer.
+///
+/// # Safety
+/// The range is valid for as long as the result is used.
+pub unsafe fn addresses_in(start: usize, bytes: usize) -> impl Iterator<Item = usize> {
+    const WORD: usize = size_of::<usize>();
+    let words = start.div_ceil(WORD)..(start + bytes) / WORD;
+    // SAFETY: the caller's promise.
+    words.map(|word| unsafe { ((word * WORD) as *const usize).read_volatile() })
+}
+
 /// Asks the kernel whether the object at `address` may be written, without changing it.
 pub fn is_writable(address: usize) -> bool {
     let (nobody, word) = (0u32, address & !3);

@@ -4,11 +4,20 @@
 mod batches;
 mod beacon;
 mod host_memory;
+mod link;
+mod pipeline;
+mod porter;
+mod processors;
 mod staging;
 mod stopwatch;
 mod stream;
 mod timeline;
+mod window;
 
+pub use batches::Pace;
 pub use beacon::Beacon;
-pub use host_memory::{is_writable, write_pointers};
+pub use host_memory::{addresses_in, is_writable, write_pointers};
+pub use link::Link;
+pub use staging::BUFFER_BYTES;
 pub use stream::Stream;
+pub use window::Window;

@@ -104,7 +104,6 @@ impl Staging {
     }
 }
 
-/// Bytes that may be read-only are left alone if they are right already.
 fn deliver(deliveries: &mut Vec<Delivery>, is_wanted: bool) {
     for Delivery {
         staged,
@@ -115,8 +114,9 @@ fn deliver(deliveries: &mut Vec<Delivery>, is_wanted: bool) {
     {
         // SAFETY: `expect`'s caller vouched for both sides.
         unsafe {
-            if !may_be_constant || !host_memory::are_equal(staged, host, bytes) {
-                host_memory::copy(staged, host, bytes);
+            match may_be_constant {
+                true => host_memory::update(staged, host, bytes),
+                false => host_memory::copy(staged, host, bytes),
             }
         }
     }

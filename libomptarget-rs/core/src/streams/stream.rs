@@ -1,14 +1,17 @@
 //! A stream of the device's, and all that is queued in it.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use omptarget_plugin_api::{
     self as plugin, DeviceAddress, Direction, ErrorKind, Features, Transfer, client,
 };
 
-use super::batches::{self, Numbered, Route};
+use super::batches::{self, Numbered, Pace, Route};
 use super::beacon::Beacon;
 use super::host_memory::address_of;
+use super::link::{Link, SMALLEST_STAGED};
+use super::porter::Porter;
 use super::staging::Staging;
 use super::timeline::Timeline;
 use crate::error::Result;
@@ -25,20 +28,24 @@ const SMALLEST_TIMED_ALONE: usize = 64 << 10;
 
 pub struct Stream {
     device: client::Device,
-    handle: client::Stream,
+    handle: Arc<client::Stream>,
+    pub pace: Pace,
     is_synchronous: bool,
     /// Work was queued since the last wait.
     is_busy: bool,
     staging: Staging,
+    porter: Porter,
     sorted: Vec<Numbered>,
     timeline: Timeline,
 }
 
 impl Stream {
-    pub fn new(device: client::Device, handle: client::Stream) -> Self {
+    pub fn new(device: client::Device, handle: client::Stream, link: Arc<Link>) -> Self {
         Self {
             device,
-            handle,
+            handle: Arc::new(handle),
+            pace: Pace::Blocking,
+            porter: Porter::new(link),
             is_synchronous: device.info().features.contains(Features::SYNCHRONOUS),
             is_busy: false,
             staging: Staging::default(),
@@ -82,16 +89,25 @@ impl Stream {
         if !self.is_busy {
             return Ok(());
         }
-        let result = self.handle.wait();
+        let result = self.porter.join().and(self.handle.wait());
         self.settle(origin, result)
+    }
+
+    /// For a stream that no listener hears of, once it has been seen to be idle.
+    pub fn settle_unheard(&mut self) {
+        self.is_busy = false;
+        self.staging.settle(true);
+        self.timeline.forget();
     }
 
     /// Like [`wait`](Self::wait) if it returns true, but does not block.
     pub fn poll(&mut self, origin: Origin<'_>) -> plugin::Result<bool> {
-        match self.is_busy.then(|| self.handle.is_idle()) {
-            None => Ok(true),
-            Some(Ok(false)) => Ok(false),
-            Some(result) => self.settle(origin, result.map(drop)).map(|()| true),
+        if !self.is_busy || self.porter.is_away() {
+            return Ok(!self.is_busy);
+        }
+        match self.porter.join().and_then(|()| self.handle.is_idle()) {
+            Ok(false) => Ok(false),
+            result => self.settle(origin, result.map(drop)).map(|()| true),
         }
     }
 
@@ -208,11 +224,36 @@ impl Stream {
             device: self.device,
             stream: &self.handle,
             staging: &mut self.staging,
+            load: &mut self.porter.load,
+            pace: self.pace,
             direction,
             is_tentative,
         };
         // SAFETY: the caller vouches for the segments.
-        unsafe { route.send(&mut self.sorted) }
+        unsafe { route.send(&mut self.sorted) }.inspect_err(|_| self.porter.load.clear())?;
+        if self.pace == Pace::Blocking {
+            // SAFETY: as above.
+            unsafe { self.porter.carry(&self.handle) }?;
+        }
+        Ok(())
+    }
+
+    /// Follows a step's last copy. A deferred step's large copies go on in the background, and while
+    /// [`is_carrying`](Self::is_carrying), the stream may only be polled or waited for.
+    ///
+    /// # Safety
+    /// As for [`transfer`](Self::transfer).
+    #[inline]
+    pub unsafe fn end_step(&mut self) -> plugin::Result<()> {
+        if self.porter.load.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.porter.set_off(&self.handle) }
+    }
+
+    pub fn is_carrying(&self) -> bool {
+        self.porter.has_set_off()
     }
 
     /// Queues copies back as far as staging, if they fit there, so that the wait for a kernel
@@ -258,11 +299,29 @@ impl Stream {
                         .next()
                         .filter(|_| rectangle.rows == 1)
                     {
-                        Some(only_row) => this.handle().copy(&only_row),
+                        Some(row) if reason == Reason::Routine => this.copy_for_routine(row),
+                        Some(row) => this.handle().copy(&row),
                         None => this.handle().copy_rectangle(rectangle),
                     }
                 })
             })
+        }
+    }
+
+    /// A routine waits for its copy, so it may as well stage it.
+    unsafe fn copy_for_routine(&mut self, mut transfer: Transfer) -> plugin::Result<()> {
+        let is_for_porter = transfer.bytes >= SMALLEST_STAGED
+            && transfer.direction != Direction::WithinDevice
+            && !self.is_synchronous
+            && !self.device.knows_address(*transfer.host_side());
+        // SAFETY: the caller vouches for both sides.
+        unsafe {
+            if !is_for_porter {
+                return self.handle().copy(&transfer);
+            }
+            self.is_busy = true;
+            self.porter.load.push(transfer);
+            self.porter.carry(&self.handle)
         }
     }
 

@@ -1,9 +1,9 @@
 //! The runtime's locks.
 //!
 //! They cost one atomic instruction and keep no list of waiters, so a forked child can release
-//! them. They are taken in this order: the registry, a device's loaded modules, its table, its
-//! pool's turn at the driver, its heap, the kept names. Only that turn is held during a driver call. Lanes are only
-//! ever tried.
+//! them. They are taken in this order: the registry, a device's loaded modules, its backlog,
+//! its table, its pool's turn at the driver, its heap, the kept names. Only the backlog and that turn
+//! are held during a driver call. Lanes and the rings of large copies are only ever tried.
 
 mod backoff;
 mod spin;

@@ -15,13 +15,16 @@ use omptarget_plugin_api::{
 
 use super::scheduler::{let_others_run, yield_to_others};
 use crate::internal::*;
+use crate::settings::{LargeCopies, Settings};
 
 const REGION: usize = 1;
 const IMAGE: &[u8] = b".version 8.0\n.target sm_90\n.address_size 64\n";
 pub const POISON: u8 = 0xdd;
 
 /// A kernel's body. It gets the device's memory and the region's arguments.
-pub type Body<'a> = &'a dyn Fn(&Memory, &[u64]);
+pub trait Body: Fn(&Memory, &[u64]) + 'static {}
+
+impl<F: Fn(&Memory, &[u64]) + 'static> Body for F {}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
@@ -30,9 +33,16 @@ pub enum Kind {
     Checked,
     /// Like a real one, whose packing is tight.
     Unchecked,
+    /// A checked one, of which constructs run ahead.
+    Behind,
 }
 
-pub const KINDS: [Kind; 3] = [Kind::Synchronous, Kind::Checked, Kind::Unchecked];
+pub const KINDS: [Kind; 4] = [
+    Kind::Synchronous,
+    Kind::Checked,
+    Kind::Unchecked,
+    Kind::Behind,
+];
 
 thread_local! {
     /// The bytes of device memory that the thread's latest device holds, and its calls for them.
@@ -48,13 +58,19 @@ pub fn allocations() -> usize {
 }
 
 pub fn device(kind: Kind) -> &'static Device {
+    device_with(kind, LargeCopies::Fastest)
+}
+
+pub fn device_with(kind: Kind, large_copies: LargeCopies) -> &'static Device {
     let table = match kind {
         Kind::Synchronous => table_of::<Fake<true, true>>,
-        Kind::Checked => table_of::<Fake<false, true>>,
+        Kind::Checked | Kind::Behind => table_of::<Fake<false, true>>,
         Kind::Unchecked => table_of::<Fake<false, false>>,
     };
     HELD.take();
-    let runtime = Runtime::new(move |_| Plugin::open(table()));
+    let mut settings = Settings::from_environment();
+    (settings.runs_ahead, settings.large_copies) = (matches!(kind, Kind::Behind), large_copies);
+    let runtime = Runtime::with_settings(settings, Box::new(move |_| Plugin::open(table())));
     let kernel = Symbol {
         kind: SymbolKind::Kernel,
         host: REGION,
@@ -93,7 +109,7 @@ pub fn run(
     kind: ConstructKind,
     timing: Timing,
     items: &[MapItem],
-    body: Body<'_>,
+    body: impl Body,
 ) -> Result<()> {
     let mut construct = Construct::begin(device, Location::default())?;
     let request = LaunchRequest {
@@ -107,11 +123,12 @@ pub fn run(
         convention: CallingConvention::Integers,
     };
     construct.items().extend(items);
-    // SAFETY: the items and the body outlive the construct, which is polled to its end below.
+    // SAFETY: the items outlive the construct, which is polled to its end below.
     let deferred = unsafe {
         if kind == ConstructKind::Target {
+            let body: Box<dyn Body> = Box::new(body);
             construct.items().push(item(
-                &raw const body as usize,
+                Box::into_raw(Box::new(body)) as usize,
                 0,
                 MapFlags::LITERAL | MapFlags::ARGUMENT,
             ));
@@ -278,8 +295,8 @@ impl Memory {
             }
             Some(Work::Kernel(arguments)) => {
                 let (body, arguments) = arguments.split_last().unwrap();
-                // SAFETY: `run` passes the body last.
-                unsafe { (*(*body as *const Body<'_>))(self, arguments) };
+                // SAFETY: `run` hands over the body, as the last argument.
+                unsafe { Box::from_raw(*body as *mut Box<dyn Body>)(self, arguments) };
             }
         }
         self.with(stream, |stream| {

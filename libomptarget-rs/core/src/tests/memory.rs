@@ -14,7 +14,14 @@ const FIRST: usize = 1 << 40;
 fn run(device: &'static Device, kind: ConstructKind, ranges: &[(usize, usize)]) {
     let item = |&(begin, bytes): &(usize, usize)| fake::item(begin, bytes, MapFlags::empty());
     let items: Vec<MapItem> = ranges.iter().map(item).collect();
-    fake::run(device, kind, Timing::Blocking, &items, &|_, _| ()).unwrap();
+    fake::run(
+        device,
+        kind,
+        Timing::Blocking,
+        &items,
+        |_: &fake::Memory, _: &[u64]| (),
+    )
+    .unwrap();
 }
 
 #[test]

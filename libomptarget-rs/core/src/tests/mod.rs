@@ -2,6 +2,7 @@
 
 mod fake;
 mod interleavings;
+mod large_copies;
 mod memory;
 mod model;
 pub mod scheduler;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use proptest::prelude::*;
 
 use super::fake::{self, Memory};
-use crate::internal::{ConstructKind as Kind, MapFlags as Flags, Timing};
+use crate::internal::{ConstructKind as Kind, MapFlags as Flags, Timing, catch_up};
 
 const WORDS: usize = 96;
 
@@ -257,10 +257,10 @@ fn check(kind: fake::Kind, steps: &[Step]) {
     let first = memory.as_mut_ptr() as usize;
     let at = |word: usize| first + 8 * word;
     let on_device = |word| {
-        device
-            .mapped_address(at(word))
-            .unwrap()
-            .map(|address| address.0)
+        // Asking as a program does would keep constructs from running ahead.
+        let mut mappings = device.mappings().into_iter();
+        let holder = mappings.find(|m| (m.host..m.host + m.bytes).contains(&at(word)))?;
+        Some(holder.device.0 + at(word) - holder.host)
     };
     // SAFETY: both the words and the fake device's memory are the host's.
     let read = |address: usize| unsafe { (address as *const u64).read() };
@@ -293,13 +293,10 @@ fn check(kind: fake::Kind, steps: &[Step]) {
                     item
                 }),
         );
-        let triple = |memory: &Memory, arguments: &[u64]| {
-            for (item, base) in step.items.iter().zip(arguments) {
-                for word in item
-                    .words
-                    .clone()
-                    .filter(|word| !model.attached.contains(word))
-                {
+        let (listed, attached) = (step.items.clone(), model.attached.clone());
+        let triple = move |memory: &Memory, arguments: &[u64]| {
+            for (item, base) in listed.iter().zip(arguments) {
+                for word in item.words.clone().filter(|word| !attached.contains(word)) {
                     let address = base + 8 * (word - item.words.start) as u64;
                     memory.write(address, memory.read(address).wrapping_mul(3));
                 }
@@ -310,7 +307,7 @@ fn check(kind: fake::Kind, steps: &[Step]) {
         } else {
             Timing::Blocking
         };
-        let result = fake::run(device, step.kind, timing, &items, &triple);
+        let result = fake::run(device, step.kind, timing, &items, triple);
         assert_eq!(result.is_err(), model.is_refused(step), "{result:?}");
         if result.is_ok() {
             model.apply(
@@ -326,12 +323,17 @@ fn check(kind: fake::Kind, steps: &[Step]) {
             counts: [m.dynamic_count.unwrap(), m.hold_count],
         });
         assert_eq!(real.collect::<Vec<_>>(), model.mappings);
+        let looks_at_device = !matches!(kind, fake::Kind::Behind) || number % 8 == 7;
+        if looks_at_device {
+            catch_up(device).unwrap();
+        }
         for word in 0..WORDS {
             assert!(
                 model.host[word].is_none_or(|value| value == read(at(word))),
                 "host word {word}"
             );
-            let on_both = on_device(word).zip(model.device[word]);
+            let on_both = (model.device[word].filter(|_| looks_at_device))
+                .and_then(|value| Some((on_device(word)?, value)));
             assert!(
                 on_both.is_none_or(|(address, value)| value == read(address)),
                 "device word {word}"
@@ -341,19 +343,19 @@ fn check(kind: fake::Kind, steps: &[Step]) {
 }
 
 proptest! {
-    #![proptest_config(super::seeded(300))]
+    #![proptest_config(super::seeded(400))]
 
     #[test]
-    fn random_constructs_follow_the_rules(kind in 0..3usize, steps in prop::collection::vec(step(false), 1..60)) {
+    fn random_constructs_follow_the_rules(kind in 0..fake::KINDS.len(), steps in prop::collection::vec(step(false), 1..60)) {
         check(fake::KINDS[kind], &steps);
     }
 }
 
 proptest! {
-    #![proptest_config(super::seeded(45))]
+    #![proptest_config(super::seeded(60))]
 
     #[test]
-    fn so_do_wide_ones(kind in 0..3usize, steps in prop::collection::vec(step(true), 12)) {
+    fn so_do_wide_ones(kind in 0..fake::KINDS.len(), steps in prop::collection::vec(step(true), 12)) {
         check(fake::KINDS[kind], &steps);
     }
 }
