@@ -4,6 +4,7 @@
 
 mod chart;
 mod measure;
+mod staging;
 
 use std::fmt::Display;
 
@@ -47,12 +48,14 @@ const START_UP_MEGABYTES: f64 = 10.0;
 /// For ten times the mappings.
 const GROWTH: f64 = 2.0;
 const TABLE_BYTES: f64 = 200.0;
+/// Of `memcpy`'s rate.
+const STAGING_SHARE: f64 = 0.8;
 const EVENT_NANOSECONDS: f64 = 100.0;
 /// A construct and its kernel; and with four allocations, six copies and four releases.
 const EVENTS: [(&str, f64); 2] = [("launch_empty", 2.0), ("map_small", 16.0)];
 const DRIVER_CALLS: [(&str, u64); 5] = [
     ("present", 2),
-    ("reduce", 5),
+    ("reduce", 2),
     ("map_small", 5),
     ("map_medium", 5),
     ("column", 2),
@@ -249,14 +252,43 @@ fn driver_calls(verdicts: &mut Verdicts) {
     }
 }
 
+fn staging(verdicts: &mut Verdicts) {
+    let [rates] = in_turns(FEW_ROUNDS, [&staging::prepare()]);
+    let threads = staging::threads();
+    println!(
+        "| 512 MiB, by {threads} threads | Staged, GB/s | `memcpy`, GB/s | Share |\n|---|--:|--:|--:|"
+    );
+    for way in ["to", "from"] {
+        let (staged, plain) = (rates[way], rates["memcpy"]);
+        let verdict = verdicts.of(staged / plain >= STAGING_SHARE, STAGING_SHARE);
+        println!(
+            "| `{way}` | {staged:.1} | {plain:.1} | {:.2}{verdict} |",
+            staged / plain
+        );
+    }
+}
+
+/// With arguments, it measures only the parts that they name.
 fn main() {
     let mut verdicts = Verdicts::default();
-    let rows = overhead(&mut verdicts);
-    std::fs::write(build_dir().join("overhead.svg"), chart::draw(&rows))
-        .expect("the build directory is writable");
-    on_this_core(|| scaling(&mut verdicts));
-    driver_calls(&mut verdicts);
-    println!();
-    profiling(&mut verdicts);
-    println!("\nLimits missed: {}.", verdicts.missed);
+    let wanted: Vec<_> = std::env::args().skip(1).collect();
+    type Part = fn(&mut Verdicts);
+    let parts: [(&str, Part); 5] = [
+        ("overhead", |verdicts| {
+            let chart = chart::draw(&overhead(verdicts));
+            std::fs::write(build_dir().join("overhead.svg"), chart)
+                .expect("the build directory is writable");
+        }),
+        ("growth", |verdicts| on_this_core(|| scaling(verdicts))),
+        ("calls", driver_calls),
+        ("profiling", profiling),
+        ("staging", staging),
+    ];
+    for (name, measure) in parts {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            measure(&mut verdicts);
+            println!();
+        }
+    }
+    println!("Limits missed: {}.", verdicts.missed);
 }

@@ -19,20 +19,20 @@
 
 static Stream streams[CHAINS];
 static Address a, b, c, scratch;
-static double *host_a;
+static double *host_a, *host_c;
 static int n;
 
 static size_t array_bytes() { return sizeof(double) * n; }
-static int covering_blocks() { return (n + BLOCK - 1) / BLOCK; }
+static int covering_blocks(int elements = n) { return (elements + BLOCK - 1) / BLOCK; }
 
 template <class... Arguments>
-static void launch(Stream stream, Kernel kernel, int blocks, int threads, Arguments... arguments) {
+static void launch(Stream stream, Kernel kernel, Grid grid, int threads, Arguments... arguments) {
   void *addresses[] = {&arguments..., nullptr};
-  enqueue(stream, kernel, blocks, threads, addresses);
+  enqueue(stream, kernel, grid, threads, addresses);
 }
 
 void start(double *first, double *second, double *third, int elements) {
-  host_a = first, n = elements;
+  host_a = first, host_c = third, n = elements;
   open_gpu();
   for (Stream &stream : streams)
     create(&stream);
@@ -53,6 +53,13 @@ void download_a() {
   download(*streams, host_a, a, array_bytes());
   finish(*streams);
 }
+
+void download_c() {
+  download(*streams, host_c, c, array_bytes());
+  finish(*streams);
+}
+
+void pin_a() { pin(host_a, array_bytes()); }
 
 void copy() {
   static Kernel kernel = KERNEL(copy_kernel);
@@ -99,4 +106,55 @@ void run_chains(int steps, int side_by_side) {
   }
   if (side_by_side)
     std::for_each(streams, streams + CHAINS, finish);
+}
+
+double time_step(int elements) {
+  static Kernel kernel = KERNEL(step_kernel);
+  for (int i = 0; i < KERNELS_PER_STEP; i++)
+    launch(*streams, kernel, covering_blocks(elements), BLOCK, c, elements);
+  download(*streams, host_c, c, sizeof(double));
+  finish(*streams);
+  return host_c[0];
+}
+
+static void run_shape(Kernel kernel, Grid grid, int threads, int size) {
+  launch(*streams, kernel, grid, threads, a, c, size);
+  finish(*streams);
+}
+
+void flat(int elements) {
+  static Kernel kernel = KERNEL(flat_kernel);
+  run_shape(kernel, covering_blocks(elements), BLOCK, elements);
+}
+
+void teams_loop(int elements) { flat(elements); }
+void long_index(int elements) { flat(elements); }
+
+void stencil(int edge) {
+  static Kernel kernel = KERNEL(stencil_kernel);
+  run_shape(kernel, {(edge + ROW_BLOCK - 1) / ROW_BLOCK, edge - 2, edge - 2}, ROW_BLOCK, edge);
+}
+
+void row_sums(int columns) {
+  static Kernel kernel = KERNEL(row_sums_kernel);
+  run_shape(kernel, n / columns, std::clamp<int>(columns, WARP, ROW_BLOCK), columns);
+}
+
+void row_scale(int columns) {
+  static Kernel kernel = KERNEL(row_scale_kernel);
+  run_shape(kernel, n / columns, ROW_BLOCK, columns);
+}
+
+void atomic_bins(int elements) {
+  static Kernel kernel = KERNEL(bins_kernel);
+  run_shape(kernel, covering_blocks(elements), BLOCK, elements);
+}
+
+void sum_into_total(int elements) {
+  static Kernel kernel = KERNEL(sum_kernel);
+  int blocks = std::min<int>(covering_blocks(elements), MAX_SUM_BLOCKS);
+  clear(*streams, scratch, sizeof total);
+  launch(*streams, kernel, blocks, BLOCK, a, scratch, elements);
+  download(*streams, &total, scratch, sizeof total);
+  finish(*streams);
 }

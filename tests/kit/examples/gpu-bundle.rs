@@ -98,6 +98,7 @@ fn pack_native_cuda(bundle: &Path) {
         ])
         .args([
             "main.c",
+            "shapes.c",
             "native.cpp",
             "-o",
             "../native-cuda",
@@ -157,7 +158,8 @@ fn pack(bundle: &Path) {
     for target in targets.split_whitespace() {
         println!("Building the programs for {target}");
         let bench = Build::new("benches/gpu-bundle/bench/openmp.c")
-            .source("benches/gpu-bundle/bench/main.c");
+            .source("benches/gpu-bundle/bench/main.c")
+            .source("benches/gpu-bundle/bench/shapes.c");
         let bench = bench
             .target(Target::new(target))
             .flags(["-O3", "-Wall", "-Wextra", "-Werror"])

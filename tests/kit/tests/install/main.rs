@@ -118,6 +118,8 @@ fn the_gpu_bundle_runs_on_the_simulator() {
     let outcome = run("sm_90");
     outcome
         .assert_success()
+        .assert_stdout(r"^the same with --run-ahead, us +right +right")
+        .assert_stdout(r"^row_sums_32, us .* \d+ teams of \d+ threads$")
         .assert_stdout("^built here with no flags: cubin for sm_90, right$")
         .assert_stdout(r"^tests: [1-9]\d* passed, 0 failed");
     assert_eq!(
@@ -126,7 +128,7 @@ fn the_gpu_bundle_runs_on_the_simulator() {
             .lines()
             .filter(|line| line.matches("right").count() == 3)
             .count(),
-        7,
+        25,
         "{outcome}"
     );
     run("gfx90a")
