@@ -1,21 +1,33 @@
 //! Says what happened in a finding, and what to write instead.
+//!
+//! A fix must have been right for the whole run. The profiler sees no loads or stores, so a fix
+//! that depends on them says so after "unless".
+
+use std::collections::BTreeMap;
 
 use omptarget_record::{Context, Kind};
 
-use super::waste::{Case, Problem, Usage};
+use super::evidence::{Evidence, Need, Usage};
+use super::summary::Subject;
+use super::waste::{FEWEST_REPEATS, Problem};
 
 pub struct Advice {
     pub what: &'static str,
     pub fix: String,
+    /// Otherwise `fix` says why no change would have been right for the whole run.
+    pub is_change: bool,
     /// The clause that `fix` recommends, if it recommends one.
     pub clause: Option<String>,
     /// The clause belongs on a `target data` construct around the loop.
     pub is_for_enclosing_region: bool,
 }
 
-pub fn for_case(case: &Case, name: Option<&str>) -> Advice {
-    let name = name.unwrap_or("...");
-    let (problem, is_sending) = (case.problem, case.subject.kind == Kind::ToDevice);
+pub fn for_finding(
+    problem: Problem,
+    subject: &Subject,
+    evidence: &BTreeMap<Subject, Evidence>,
+) -> Advice {
+    let is_sending = subject.kind == Kind::ToDevice;
     let what = match problem {
         Problem::DuplicateTransfer if is_sending => "the same bytes were sent again",
         Problem::DuplicateTransfer => "the same bytes were fetched again",
@@ -26,64 +38,41 @@ pub fn for_case(case: &Case, name: Option<&str>) -> Advice {
         Problem::UpdateOfUnmapped => "not mapped, so the update did nothing",
         Problem::MappedAtExit => "still mapped when the program ended",
     };
-    let words = |fix: String| Advice {
+    let of_kind = |kind| evidence.get(&subject.with_kind(kind)).copied();
+    let clause = Clause {
         what,
-        fix,
-        clause: None,
-        is_for_enclosing_region: false,
+        name: subject.name.as_deref().unwrap_or("..."),
+        site: subject.site(),
+        own: evidence[subject],
+        sends: of_kind(Kind::ToDevice),
+        fetches: of_kind(Kind::FromDevice),
     };
-    let with_clause = |map_type: &str, fix: &dyn Fn(&str) -> String| {
-        let clause = format!("map({map_type}: {name})");
-        let fix = fix(&clause);
-        Advice {
-            clause: Some(clause),
-            ..words(fix)
-        }
-    };
-    let motion = if is_sending { "to" } else { "from" };
-    match (problem, case.context) {
-        (Problem::UpdateOfUnmapped, _) => with_clause("alloc", &|clause| {
-            format!("map all of it first, with `target enter data {clause}`")
-        }),
-        (Problem::MappedAtExit, _) => with_clause("release", &|clause| {
-            format!("add `target exit data {clause}`, or `from` if the host needs the result")
-        }),
+    match (problem, clause.own.context) {
+        (Problem::UpdateOfUnmapped, _) => clause.for_skipped_update(),
+        (Problem::MappedAtExit, _) => clause.for_missing_exit(),
         (Problem::RepeatedAllocation, Context::Routine) => {
-            words("call `omp_target_alloc` once, before the loop".into())
+            clause.change("call `omp_target_alloc` once, before the loop".into())
         }
-        (_, Context::Routine) => {
-            words("call `omp_target_memcpy` only when the data has changed".into())
-        }
-        (Problem::UnusedTransfer, Context::Update) => words(format!("remove `to({name})` here")),
-        (Problem::UnusedTransfer, _) => with_clause("alloc", &|clause| {
-            format!("use `{clause}` here, or do not map it")
-        }),
-        (Problem::DuplicateTransfer, Context::Update) => words(format!(
-            "move `{motion}({name})` out of the loop; to reset data, use a kernel"
-        )),
-        (_, Context::Update) => words(format!(
-            "remove `{motion}({name})` here, unless the data has changed"
-        )),
-        _ if case.usage.is_mapped_repeatedly() => Advice {
-            is_for_enclosing_region: true,
-            ..with_clause(map_type(case.usage), &|clause| {
-                keep_on_device(case.usage, clause, name)
-            })
-        },
-        (Problem::RoundTrip, Context::ExitData) => with_clause("to", &|clause| {
-            format!("use `{clause}` on `target data`, or `release` on `target exit data`")
-        }),
-        (Problem::RoundTrip, _) if !is_sending => {
-            with_clause("to", &|clause| format!("use `{clause}` here"))
-        }
-        _ => with_clause(map_type(case.usage), &|clause| {
-            format!("keep it on the device with one `target data {clause}`, and without `always`")
-        }),
+        (_, Context::Routine) => clause.change(
+            "call `omp_target_memcpy` only when its source or destination has changed".into(),
+        ),
+        (_, Context::Update) => clause.for_update(is_sending),
+        (Problem::UnusedTransfer, _) => clause.for_map_type(),
+        _ if can_stay_mapped(clause.own.usage) => clause.for_enclosing_region(),
+        (Problem::RepeatedAllocation, _) => clause.no_change(),
+        _ => clause.for_map_type(),
     }
 }
 
-fn map_type(usage: Usage) -> &'static str {
-    match (usage.is_sent, usage.device_changes_it) {
+/// Whether one mapping for the whole loop would show each kernel the bytes that it saw.
+fn can_stay_mapped(usage: Usage) -> bool {
+    let would_send_stale_bytes = usage.is_sent_when_mapped && usage.device_changes_it;
+    usage.times_mapped >= FEWEST_REPEATS
+        && !(usage.host_changes_it || usage.is_irregular || would_send_stale_bytes)
+}
+
+fn map_type(sends: bool, fetches: bool) -> &'static str {
+    match (sends, fetches) {
         (true, true) => "tofrom",
         (true, false) => "to",
         (false, true) => "from",
@@ -91,14 +80,168 @@ fn map_type(usage: Usage) -> &'static str {
     }
 }
 
-/// The host's writes show in the transfers, but its reads do not.
-fn keep_on_device(usage: Usage, clause: &str, name: &str) -> String {
-    let mut fix = format!("put `target data {clause}` around the loop");
-    if usage.host_changes_it {
-        fix += &format!("; add `target update to({name})` where the host writes it");
+/// When the transfers were needed, counting those that may undo what a kernel is known to do.
+fn need(transfers: Evidence) -> Need {
+    match transfers.may_undo_kernel && transfers.usage.device_changes_it {
+        true => Need::Later,
+        false => transfers.need,
     }
-    if usage.device_changes_it {
-        fix += "; add `target update from` where the host reads it";
+}
+
+const KERNEL_WRITES: &str = "a kernel writes it";
+const HOST_WRITES: &str = "the host writes it between the transfers";
+
+fn unless(provisos: &[(bool, &str)]) -> String {
+    let provisos = provisos.iter().filter(|(applies, _)| *applies);
+    let provisos: Vec<_> = provisos.map(|&(_, proviso)| proviso).collect();
+    match provisos.is_empty() {
+        true => String::new(),
+        false => format!(", unless {}", provisos.join(" or ")),
     }
-    fix
+}
+
+/// One variable at one line.
+struct Clause<'a> {
+    what: &'static str,
+    name: &'a str,
+    site: &'a str,
+    own: Evidence,
+    sends: Option<Evidence>,
+    fetches: Option<Evidence>,
+}
+
+impl Clause<'_> {
+    fn change(&self, fix: String) -> Advice {
+        Advice {
+            what: self.what,
+            fix,
+            is_change: true,
+            clause: None,
+            is_for_enclosing_region: false,
+        }
+    }
+
+    fn change_to(&self, map_type: &str, fix: impl FnOnce(&str) -> String) -> Advice {
+        let clause = format!("map({map_type}: {})", self.name);
+        let fix = fix(&clause);
+        Advice {
+            clause: Some(clause),
+            ..self.change(fix)
+        }
+    }
+
+    fn no_change(&self) -> Advice {
+        let usage = self.own.usage;
+        let reason = if usage.host_changes_it {
+            "the host changes it in some steps, and then it has to travel"
+        } else if usage.is_irregular {
+            "it is also moved in parts, deleted or updated while not mapped"
+        } else {
+            "other transfers at the same line were needed"
+        };
+        Advice {
+            is_change: false,
+            ..self.change(format!("none is right for the whole run: {reason}"))
+        }
+    }
+
+    fn for_skipped_update(&self) -> Advice {
+        let site = self.site;
+        // A mapping that lasts would stop the transfers of the constructs that map it now.
+        match self.own.usage.times_mapped {
+            0 if self.sends.is_none() && self.fetches.is_none() => self
+                .change_to("alloc", |clause| {
+                    format!("map all of it before {site}, with `target enter data {clause}`")
+                }),
+            _ => self.change(format!(
+                "run the `target update` at {site} only while `{}` is mapped",
+                self.name
+            )),
+        }
+    }
+
+    fn for_missing_exit(&self) -> Advice {
+        match self.own.references_left {
+            0 | 1 => self.change_to("release", |clause| {
+                format!("add `target exit data {clause}` after its last use")
+            }),
+            references => self.change_to("delete", |clause| {
+                format!(
+                    "add `target exit data {clause}` after its last use, as it has {references} references"
+                )
+            }),
+        }
+    }
+
+    fn for_update(&self, is_sending: bool) -> Advice {
+        let Self { name, site, .. } = self;
+        let unless = unless(&[
+            (self.own.may_undo_kernel, KERNEL_WRITES),
+            (!is_sending, HOST_WRITES),
+        ]);
+        let motion = if is_sending { "to" } else { "from" };
+        match need(self.own) {
+            Need::Never => self.change(format!("remove `{motion}({name})` at {site}{unless}")),
+            // Before the loop, the data might not be there yet.
+            Need::FirstTime => self.change(format!(
+                "run `{motion}({name})` at {site} only the first time{unless}"
+            )),
+            Need::Later => self.no_change(),
+        }
+    }
+
+    /// Drops each direction that was never needed.
+    fn for_map_type(&self) -> Advice {
+        let is_needless =
+            |transfers: Option<_>| transfers.is_some_and(|it| need(it) == Need::Never);
+        let (drops_sends, drops_fetches) = (is_needless(self.sends), is_needless(self.fetches));
+        let drops_own = need(self.own) == Need::Never;
+        if !drops_own {
+            return self.no_change();
+        }
+        let unless = unless(&[
+            (
+                drops_sends && self.sends.is_some_and(|it| it.may_undo_kernel),
+                KERNEL_WRITES,
+            ),
+            (drops_fetches && !self.is_one_region(), HOST_WRITES),
+        ]);
+        let sends = self.sends.is_some() && !drops_sends;
+        let fetches = self.fetches.is_some() && !drops_fetches;
+        // Only `target data` both enters and exits, so a line with no entry is `target exit data`
+        // or sends nothing.
+        let is_exit_alone = self.own.context == Context::ExitData && self.sends.is_none();
+        self.change_to(map_type(sends, fetches), |clause| {
+            let other = match is_exit_alone {
+                true => " (`release` on `target exit data`)",
+                false => "",
+            };
+            format!("use `{clause}` at {}{other}{unless}", self.site)
+        })
+    }
+
+    /// The host cannot write between the two transfers of one `target` construct.
+    fn is_one_region(&self) -> bool {
+        self.own.context == Context::Target && self.sends.is_some()
+    }
+
+    fn for_enclosing_region(&self) -> Advice {
+        let usage = self.own.usage;
+        let moves = usage.is_sent || usage.device_changes_it;
+        let unless = unless(&[
+            (moves, "the host writes it there"),
+            (moves, "a kernel writes it without `from`"),
+        ]);
+        let reads = match usage.device_changes_it {
+            true => "; add `target update from` where the host reads it there",
+            false => "",
+        };
+        let map_type = map_type(usage.is_sent, usage.device_changes_it);
+        Advice {
+            is_for_enclosing_region: true,
+            ..self.change_to(map_type, |clause| {
+                format!("put `target data {clause}` around the loop{unless}{reads}")
+            })
+        }
+    }
 }

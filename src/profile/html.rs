@@ -6,8 +6,9 @@ use anyhow::Result;
 use omptarget_record::Kind;
 
 use super::journal::Journals;
-use super::summary::{Finding, Summary};
+use super::summary::Summary;
 use super::timeline::{Bar, COLUMNS, Timeline, Track};
+use super::variables::{self, Variable};
 use super::{text, units};
 
 const MOST_ROWS: usize = 64;
@@ -110,51 +111,40 @@ fn write_findings(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
         return writeln!(out, "<p>No findings.</p>");
     }
     if let Some(directive) = text::enclosing_directive(summary) {
-        let directive = escape(&directive);
-        writeln!(
-            out,
-            "<p>To keep what is mapped on every step on the device: <code>{directive}</code></p>"
-        )?;
+        let (lead, directive) = (text::ENCLOSING_LEAD, escape(&directive));
+        writeln!(out, "<p>{lead} <code>{directive}</code></p>")?;
     }
-    let cells = |finding: &Finding| {
-        let Finding {
-            problem,
-            subject,
-            advice,
-            ..
-        } = finding;
-        let class = if problem.is_likely_bug() {
-            " class=bug"
-        } else {
-            ""
-        };
-        let quoted = advice.fix.split('`').enumerate();
+    let cells = |variable: &Variable| {
+        let symptoms = variable.symptoms.iter().map(|symptom| {
+            let class = match symptom.problem.is_likely_bug() {
+                true => " class=bug",
+                false => "",
+            };
+            format!(
+                "<b{class}>{}</b> <small>{}</small>",
+                symptom.problem.name(),
+                escape(&text::occurrences(symptom))
+            )
+        });
+        let quoted = variable.fix.split('`').enumerate();
         let fix = quoted.map(|(index, part)| match index % 2 {
             0 => escape(part),
             _ => format!("<code>{}</code>", escape(part)),
         });
         [
             format!(
-                "<b{class}>{}</b><br><small>{}</small>",
-                problem.name(),
-                text::cost(finding)
-            ),
-            format!(
                 "<code>{}</code><br><small>{}</small>",
-                escape(&subject.name()),
-                escape(subject.site())
+                escape(&variable.name),
+                text::cost(variable)
             ),
-            format!(
-                "{}<br><small>{}</small>",
-                fix.collect::<String>(),
-                advice.what
-            ),
+            symptoms.collect::<Vec<_>>().join("<br>"),
+            fix.collect(),
         ]
     };
     write_rows(
         out,
-        ["finding and cost", "variable", "fix"],
-        summary.findings.iter().map(cells),
+        ["variable and cost", "findings", "fix"],
+        variables::of(&summary.findings).iter().map(cells),
     )
 }
 

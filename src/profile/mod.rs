@@ -3,6 +3,8 @@
 //! Each process leaves a journal in a temporary directory. All analysis happens afterwards.
 
 mod advice;
+mod evidence;
+mod holders;
 mod html;
 mod journal;
 mod json;
@@ -10,6 +12,7 @@ mod summary;
 mod text;
 mod timeline;
 mod units;
+mod variables;
 mod waste;
 
 use std::fs::File;

@@ -10,6 +10,7 @@ use omptarget_record::{Context, Kind, Record, TextId};
 use rustc_hash::FxHashMap;
 
 use super::advice::{self, Advice};
+use super::evidence::Evidence;
 use super::journal::{Journal, Journals, Text, Texts};
 use super::units;
 use super::waste::{Detector, Problem};
@@ -90,6 +91,14 @@ impl Subject {
         self.name.as_deref().map_or_else(unnamed, String::from)
     }
 
+    /// The same line's work of another kind on the same variable.
+    pub fn with_kind(&self, kind: Kind) -> Self {
+        Self {
+            kind,
+            ..self.clone()
+        }
+    }
+
     pub fn site(&self) -> &str {
         self.site.as_deref().unwrap_or("(no line)")
     }
@@ -145,7 +154,13 @@ impl Summary {
         let (kernels, transfers) = work
             .into_iter()
             .partition(|(subject, _)| subject.kind == Kind::Kernel);
-        let mut findings: Vec<_> = tally.findings.into_values().collect();
+        let finding = |((problem, subject), cost)| Finding {
+            advice: advice::for_finding(problem, &subject, &tally.evidence),
+            problem,
+            subject,
+            cost,
+        };
+        let mut findings: Vec<_> = tally.costs.into_iter().map(finding).collect();
         findings.sort_by_key(|finding| Reverse(finding.cost.nanoseconds));
         Ok(Self {
             run,
@@ -169,7 +184,9 @@ impl Summary {
 struct Tally {
     devices: Vec<Device>,
     work: BTreeMap<Subject, Total>,
-    findings: BTreeMap<(Problem, Subject), Finding>,
+    costs: BTreeMap<(Problem, Subject), Total>,
+    /// Of every process and device, since advice changes the source that all of them run.
+    evidence: BTreeMap<Subject, Evidence>,
     unseen_regions: u64,
     activity: Option<Range<u64>>,
 }
@@ -219,17 +236,14 @@ impl Tally {
         }
         for (device, detector) in devices.into_values() {
             self.devices.push(device);
-            for case in detector.finish(has_exited) {
-                let (problem, subject) = (case.problem, case.subject.spelled(&texts));
-                let finding = self.findings.entry((problem, subject.clone()));
-                let advice = advice::for_case(&case, subject.name.as_deref());
-                let fresh = Finding {
-                    problem,
-                    subject,
-                    cost: Total::default(),
-                    advice,
-                };
-                finding.or_insert(fresh).cost.add(case.cost);
+            let (cases, evidence) = detector.finish(has_exited);
+            for case in cases {
+                let finding = (case.problem, case.subject.spelled(&texts));
+                self.costs.entry(finding).or_default().add(case.cost);
+            }
+            for (subject, evidence) in evidence {
+                let known = self.evidence.entry(subject.spelled(&texts));
+                known.or_default().merge(evidence);
             }
         }
         Ok(())

@@ -3,12 +3,16 @@
 use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 
-use super::summary::{Finding, Subject, Summary, Total};
+use super::summary::{Subject, Summary, Total};
 use super::units::{bytes, count, time};
+use super::variables::{self, Symptom, Variable};
 use crate::table;
 
 const ROWS_SHOWN: usize = 5;
-const FINDINGS_SHOWN: usize = 5;
+const VARIABLES_SHOWN: usize = 5;
+
+pub const ENCLOSING_LEAD: &str =
+    "To keep what is mapped on every step on the device, on the terms of each fix:";
 
 pub const KERNEL_HEADING: [&str; 5] = ["time", "count", "each", "kernel", "line"];
 pub const TRANSFER_HEADING: [&str; 7] = [
@@ -82,38 +86,29 @@ fn write_findings(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
         return writeln!(out, "\nNo findings.");
     }
     writeln!(out, "\nFindings")?;
+    let variables = variables::of(&summary.findings);
     // Likely bugs cost no time, but must not fall off the screen.
-    let (bugs, waste): (Vec<_>, Vec<_>) = summary
-        .findings
-        .iter()
-        .partition(|finding| finding.problem.is_likely_bug());
-    let shown = [waste, bugs].map(|list| list.into_iter().take(FINDINGS_SHOWN));
-    let mut left = summary.findings.len();
-    for finding in shown.into_iter().flatten() {
-        let Finding {
-            problem,
-            subject,
-            advice,
-            ..
-        } = finding;
-        let (name, site) = (subject.name(), subject.site());
-        let lines = [
-            format!("  {}: {name} at {site}, {}", problem.name(), advice.what),
-            format!("    cost: {}", cost(finding)),
-            format!("    fix:  {}", advice.fix),
-        ];
-        writeln!(out, "{}", lines.map(inert).join("\n"))?;
+    let (bugs, waste): (Vec<_>, Vec<_>) = variables.iter().partition(|it| it.has_likely_bug);
+    let shown = [waste, bugs].map(|list| list.into_iter().take(VARIABLES_SHOWN));
+    let mut left = variables.len();
+    for variable in shown.into_iter().flatten() {
+        let details = (variable.symptoms.iter())
+            .map(|symptom| format!("{}: {}", symptom.problem.name(), occurrences(symptom)))
+            .chain([
+                format!("cost: {}", cost(variable)),
+                format!("fix:  {}", variable.fix),
+            ]);
+        writeln!(out, "  {}", inert(variable.name.clone()))?;
+        for line in details {
+            writeln!(out, "    {}", inert(line))?;
+        }
         left -= 1;
     }
     if left > 0 {
         writeln!(out, "  and {left} more, which --json and --html list")?;
     }
     if let Some(directive) = enclosing_directive(summary) {
-        writeln!(
-            out,
-            "\nTo keep what is mapped on every step on the device:\n  {}",
-            inert(directive)
-        )?;
+        writeln!(out, "\n{ENCLOSING_LEAD}\n  {}", inert(directive))?;
     }
     Ok(())
 }
@@ -229,39 +224,27 @@ pub fn transfer_row((subject, total): &(Subject, Total)) -> [String; 7] {
     ]
 }
 
-pub fn cost(finding: &Finding) -> String {
-    let Total { nanoseconds, .. } = finding.cost;
-    let amount = format!(
-        "{}, {}",
-        count(finding.cost.count, "time"),
-        bytes(finding.cost.bytes)
-    );
-    match finding.problem.is_likely_bug() {
-        true => format!("probably a bug; {amount}"),
-        false => format!("{}; {amount}", time(nanoseconds)),
+pub fn occurrences(symptom: &Symptom) -> String {
+    let sites = Vec::from_iter(symptom.sites.iter().map(String::as_str)).join(" and ");
+    let times = count(symptom.count, "time");
+    format!("{times} at {sites}, {}", symptom.what)
+}
+
+pub fn cost(variable: &Variable) -> String {
+    let Total { nanoseconds, .. } = variable.waste;
+    let waste = format!("{}, {}", time(nanoseconds), bytes(variable.waste.bytes));
+    match (variable.has_likely_bug, variable.waste.count) {
+        (true, 0) => "probably a bug".into(),
+        (true, _) => format!("{waste}; probably a bug"),
+        (false, _) => waste,
     }
 }
 
-/// One directive with the clauses of the costliest findings that call for one.
+/// One directive with the clauses of all the findings that call for one, the costliest first.
 pub fn enclosing_directive(summary: &Summary) -> Option<String> {
-    const MOST_CLAUSES: usize = 8;
-    let mut clauses = Vec::new();
-    for Finding {
-        subject, advice, ..
-    } in &summary.findings
-    {
-        let is_usable = advice.is_for_enclosing_region && subject.name.is_some();
-        if let Some(clause) = advice
-            .clause
-            .as_deref()
-            .filter(|clause| is_usable && !clauses.contains(clause))
-        {
-            clauses.push(clause);
-        }
-        if clauses.len() > MOST_CLAUSES {
-            clauses[MOST_CLAUSES] = "...";
-            break;
-        }
-    }
+    let findings = summary.findings.iter();
+    let usable =
+        findings.filter(|it| it.advice.is_for_enclosing_region && it.subject.name.is_some());
+    let clauses = variables::distinct(usable.filter_map(|it| it.advice.clause.as_deref()));
     (!clauses.is_empty()).then(|| format!("target data {}", clauses.join(" ")))
 }

@@ -6,13 +6,15 @@ use std::ops::Range;
 use omptarget_record::{Context, Kind, Record, TextId};
 use rustc_hash::FxHashMap;
 
+use super::evidence::{Evidence, Ledger, Place, Repetition};
+use super::holders::Holders;
 use super::summary::{Subject, Total};
 
 /// Smaller things are scalars, such as a reduction's result, which have to travel on each step
 /// and whose values repeat by chance.
 const SMALLEST_WASTE: u64 = 65;
 /// Mapping something for set-up and again for the result is not yet a habit.
-const FEWEST_REPEATS: u64 = 3;
+pub const FEWEST_REPEATS: u64 = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Problem {
@@ -41,48 +43,11 @@ impl Problem {
     }
 }
 
-/// What the whole run did with one piece of the host's memory.
-#[derive(Clone, Copy, Default)]
-pub struct Usage {
-    pub times_mapped: u64,
-    pub is_sent: bool,
-    /// It was sent with other contents than the device last had.
-    pub host_changes_it: bool,
-    /// It came back with other contents than it was sent with.
-    pub device_changes_it: bool,
-}
-
-impl Usage {
-    pub fn is_mapped_repeatedly(&self) -> bool {
-        self.times_mapped >= FEWEST_REPEATS
-    }
-}
-
 /// All the occurrences of a problem with one subject.
 pub struct Case {
     pub problem: Problem,
     pub subject: Subject<TextId>,
     pub cost: Total,
-    /// These describe the first occurrence.
-    pub context: Context,
-    pub usage: Usage,
-    place: Place,
-}
-
-/// Mapped data is known by its host address, which outlasts its mappings.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Place {
-    Host(u64),
-    Device(u64),
-}
-
-impl Place {
-    fn of(record: &Record, offset: u64) -> Self {
-        match record.context {
-            Context::Routine => Self::Device(record.address + offset),
-            _ => Self::Host(record.host.saturating_add(offset)),
-        }
-    }
 }
 
 /// What the device last held of a place, as far as transfers show.
@@ -92,12 +57,17 @@ struct Contents {
     /// The direction of the latest transfer.
     moved: Kind,
     last_sent: u64,
+    /// How many kernels had run by then.
+    kernels: u64,
+    is_still_mapped: bool,
 }
 
 #[derive(Default)]
 pub struct Detector {
     cases: FxHashMap<(Problem, Subject<TextId>), Case>,
-    usages: FxHashMap<Place, Usage>,
+    ledger: Ledger,
+    holders: Holders,
+    kernels: u64,
     /// They never overlap.
     contents: BTreeMap<Place, Contents>,
     /// Each allocation after the first, by place and size.
@@ -125,10 +95,24 @@ fn on_host(record: &Record) -> Range<u64> {
     record.host..record.host + record.bytes
 }
 
+/// The transfers are by device address, and do not overlap each other.
+fn take_overlapping(transfers: &mut BTreeMap<u64, Record>, range: Range<u64>) -> Vec<Record> {
+    let before = transfers.range(..range.start).next_back();
+    let first = before
+        .filter(|(_, transfer)| on_device(transfer).end > range.start)
+        .map_or(range.start, |(&address, _)| address);
+    let taken = transfers.extract_if(first..range.end, |_, _| true);
+    taken.map(|(_, transfer)| transfer).collect()
+}
+
 impl Detector {
     pub fn see(&mut self, record: &Record) {
+        self.holders.see(record);
         match record.kind {
-            Kind::Kernel => self.sent_since_kernel.clear(),
+            Kind::Kernel => {
+                self.kernels += 1;
+                self.sent_since_kernel.clear();
+            }
             Kind::ToDevice => self.see_sending(record),
             Kind::FromDevice => {
                 self.compare_contents(record);
@@ -140,24 +124,25 @@ impl Detector {
             }
             Kind::Allocated => self.see_allocation(record),
             Kind::Freed => self.see_freeing(record),
-            Kind::Skipped => self.blame(Problem::UpdateOfUnmapped, record),
+            Kind::Skipped => {
+                self.ledger.usage(record).is_irregular = true;
+                self.blame(Problem::UpdateOfUnmapped, record);
+            }
+            Kind::Forced => self.ledger.note_forced(record),
             Kind::Revealed => drop(self.revealed.insert(record.host)),
             _ => {}
         }
     }
 
     /// What a crashed process left mapped says nothing.
-    pub fn finish(mut self, has_exited: bool) -> impl Iterator<Item = Case> {
-        for mut allocation in std::mem::take(&mut self.allocations).into_values() {
-            if has_exited && allocation.context != Context::Routine {
-                allocation.duration = 0;
-                self.blame(Problem::MappedAtExit, &allocation);
+    pub fn finish(mut self, has_exited: bool) -> (Vec<Case>, Vec<(Subject<TextId>, Evidence)>) {
+        if has_exited {
+            for (holder, references) in std::mem::take(&mut self.holders).left() {
+                self.ledger.note_left_mapped(&holder, references);
+                self.blame(Problem::MappedAtExit, &holder);
             }
         }
-        self.cases.into_values().map(move |case| Case {
-            usage: self.usages.get(&case.place).copied().unwrap_or_default(),
-            ..case
-        })
+        (self.cases.into_values().collect(), self.ledger.finish())
     }
 
     fn blame(&mut self, problem: Problem, record: &Record) {
@@ -165,17 +150,11 @@ impl Detector {
             return;
         }
         let subject = Subject::of(record);
-        let case = self
-            .cases
-            .entry((problem, subject))
-            .or_insert_with(|| Case {
-                problem,
-                subject,
-                cost: Total::default(),
-                context: record.context,
-                usage: Usage::default(),
-                place: Place::of(record, 0),
-            });
+        let case = self.cases.entry((problem, subject)).or_insert(Case {
+            problem,
+            subject,
+            cost: Total::default(),
+        });
         case.cost.add(Total::of(record));
     }
 
@@ -190,7 +169,8 @@ impl Detector {
             return;
         }
         for earlier in self.take_sent(on_device(record)) {
-            if on_device(&earlier).end <= on_device(record).end {
+            if record.address <= earlier.address && on_device(&earlier).end <= on_device(record).end
+            {
                 self.blame_unused(&earlier);
             }
         }
@@ -203,10 +183,15 @@ impl Detector {
             (record.kind, record.digest, record.kind == Kind::ToDevice);
         let known = self.take_contents(record);
         let same = known.as_ref().filter(|known| known.digest == digest);
-        let usage = self.usages.entry(Place::of(record, 0)).or_default();
-        usage.is_sent |= is_sending;
-        usage.host_changes_it |= is_sending && known.is_some() && same.is_none();
-        usage.device_changes_it |= !is_sending && same.is_none();
+        let repetition = match same {
+            None if known.is_some() => Repetition::Changed,
+            None => Repetition::First,
+            Some(same) => Repetition::Same {
+                is_still_mapped: same.is_still_mapped,
+                has_kernel_run: same.kernels != self.kernels,
+            },
+        };
+        self.ledger.note_transfer(record, repetition);
         match same {
             Some(same) if same.moved == kind || is_sending && same.last_sent == digest => {
                 self.blame(Problem::DuplicateTransfer, record);
@@ -222,6 +207,8 @@ impl Detector {
                 digest,
                 moved: kind,
                 last_sent,
+                kernels: self.kernels,
+                is_still_mapped: true,
             };
             self.contents.insert(Place::of(record, 0), contents);
             if record.context != Context::Routine {
@@ -248,22 +235,16 @@ impl Detector {
     fn forget_mapped_contents(&mut self, written: &Record) {
         for transfer in self.take_mapped_contents(written) {
             self.take_contents(&transfer);
+            self.ledger.usage(&transfer).is_irregular = true;
         }
     }
 
     fn take_mapped_contents(&mut self, record: &Record) -> Vec<Record> {
-        let Range { start, end } = on_device(record);
-        let before = self.mapped_contents.range(..start).next_back();
-        let first = before
-            .filter(|(_, transfer)| on_device(transfer).end > start)
-            .map_or(start, |(&address, _)| address);
-        let taken = self.mapped_contents.extract_if(first..end, |_, _| true);
-        taken.map(|(_, transfer)| transfer).collect()
+        take_overlapping(&mut self.mapped_contents, on_device(record))
     }
 
     fn take_sent(&mut self, range: Range<u64>) -> Vec<Record> {
-        let taken = self.sent_since_kernel.extract_if(range, |_, _| true);
-        taken.map(|(_, record)| record).collect()
+        take_overlapping(&mut self.sent_since_kernel, range)
     }
 
     fn blame_unused(&mut self, transfer: &Record) {
@@ -271,6 +252,7 @@ impl Detector {
         let holder = holder.filter(|(_, holder)| on_device(holder).contains(&transfer.address));
         let variable = on_host(holder.map_or(transfer, |(_, holder)| holder));
         if self.revealed.range(variable).next().is_none() {
+            self.ledger.note_unused(transfer);
             self.blame(Problem::UnusedTransfer, transfer);
         }
     }
@@ -280,7 +262,7 @@ impl Detector {
         let place = Place::of(record, 0);
         let repeats = self.repeats.entry((place, record.bytes)).or_default();
         repeats.count += 1;
-        let usage = self.usages.entry(place).or_default();
+        let usage = self.ledger.usage(record);
         usage.times_mapped = usage.times_mapped.max(repeats.count);
         if repeats.count >= FEWEST_REPEATS {
             for repeat in repeats.held_back.take().iter().chain([record]) {
@@ -296,7 +278,11 @@ impl Detector {
             self.blame_unused(&transfer);
         }
         self.allocations.remove(&record.address);
-        self.take_mapped_contents(record);
+        for transfer in self.take_mapped_contents(record) {
+            if let Some(contents) = self.contents.get_mut(&Place::of(&transfer, 0)) {
+                contents.is_still_mapped = false;
+            }
+        }
         if record.context == Context::Routine {
             self.take_contents(record);
         } else {

@@ -36,6 +36,11 @@ pub enum Kind {
     /// By a construct or by `omp_target_alloc`.
     Allocated,
     Freed,
+    /// A data construct has counted a reference to a mapping that existed, or given one back. The
+    /// records of one construct have the same `start`.
+    Counted,
+    /// A clause has `always` or `delete`, and so acts on what is mapped already.
+    Forced,
     /// `target update` found nothing mapped.
     Skipped,
     /// The program knows where `host` is on the device, so libraries may use the mapping.
@@ -133,7 +138,7 @@ impl Record {
         use {Context::*, Kind::*};
         const KINDS: &[Kind] = &[
             Unwritten, Text, Process, Device, Construct, Kernel, ToDevice, FromDevice, OnDevice,
-            Allocated, Freed, Skipped, Revealed, Exited, Filled, Unseen,
+            Allocated, Freed, Counted, Forced, Skipped, Revealed, Exited, Filled, Unseen,
         ];
         const CONTEXTS: &[Context] = &[Routine, Target, EnterData, ExitData, Update];
         let word = |index: usize| u64::from_le_bytes(bytes.as_chunks().0[index]);

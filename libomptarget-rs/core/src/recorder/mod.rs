@@ -17,7 +17,7 @@ use crate::events::{
     self, ConstructKind, Event, Interval, Listener, Needs, Origin, Reason, Work, now,
 };
 use crate::identity::Identity;
-use crate::mapping::MapFlags;
+use crate::mapping::{MapFlags, MapItem};
 use crate::source::{KernelName, Name};
 use crate::sync::SpinLock;
 use outputs::Paths;
@@ -101,8 +101,11 @@ impl Listener for Recorder {
             }
             Event::Ended(_) => record_construct(origin),
             Event::Resolved if origin.items().is_empty() => {}
-            Event::Resolved if origin.construct() != Some(ConstructKind::ExitData) => {
-                record_entry_step(origin);
+            Event::Resolved => {
+                if origin.construct() != Some(ConstructKind::ExitData) {
+                    record_entry_step(origin);
+                }
+                record_clauses(origin);
             }
             _ => record_instant(origin, event),
         }
@@ -211,6 +214,37 @@ fn record_entry_step(origin: Origin<'_>) {
             .filter(|item| item.has(MapFlags::LOOKUP))
         {
             record_instant(origin, &Event::Revealed(item.begin));
+        }
+    }
+}
+
+/// What the clauses do beyond making mappings and moving bytes.
+fn record_clauses(origin: Origin<'_>) {
+    let is_forced = |item: &MapItem| item.has(MapFlags::ALWAYS | MapFlags::DELETE);
+    let construct = origin.construct();
+    if construct == Some(ConstructKind::Target) && !origin.items().iter().any(is_forced) {
+        return;
+    }
+    for lookup in origin.lookups() {
+        let (item, Some(address)) = (lookup.item, lookup.device) else {
+            continue;
+        };
+        let is_counted = match construct {
+            Some(ConstructKind::EnterData) => lookup.was_present,
+            Some(ConstructKind::ExitData) => true,
+            _ => false,
+        };
+        let kinds = [(Kind::Counted, is_counted), (Kind::Forced, is_forced(item))];
+        for (kind, _) in kinds.into_iter().filter(|&(_, applies)| applies) {
+            let mut record = Record {
+                kind,
+                start: origin.notes().began_at.get(),
+                host: item.begin as u64,
+                address: address.0 as u64,
+                bytes: item.bytes as u64,
+                ..Record::default()
+            };
+            opened(&mut session().lock()).write(origin, Subject::Variable(item.name), &mut record);
         }
     }
 }

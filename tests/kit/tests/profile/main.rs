@@ -1,5 +1,6 @@
 //! What users are shown of a run.
 
+mod advice;
 mod log;
 mod report;
 mod trace;

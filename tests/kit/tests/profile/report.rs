@@ -125,6 +125,22 @@ fn each_finding_names_its_variable_line_cost_and_clause() {
                 1,
                 Some("map(release: a)"),
             ),
+            (
+                "entered-inside",
+                "mapped-at-exit",
+                "a",
+                "entered inside",
+                1,
+                Some("map(release: a)"),
+            ),
+            (
+                "entered-often",
+                "mapped-at-exit",
+                "a",
+                "entered inside",
+                1,
+                Some("map(delete: a)"),
+            ),
         ] {
             let (profile, line) = (profile(&program, &[habit]), line_of(comment));
             let expected = json!([[kind, variable, line, count, count * 400, clause]]);
@@ -216,6 +232,26 @@ fn following_the_advice_removes_the_waste() {
         assert_eq!(after.outcome.assert_success().stdout, before.outcome.stdout);
         assert_eq!(after.findings(), json!([]));
         assert_eq!(after.bytes_moved(), 5 * array + steps * 16);
+    }
+}
+
+#[test]
+fn each_variable_has_one_fix() {
+    let solver = Build::new("examples/wasteful.c").flags(["-g"]).binary();
+    let profile = profile(&solver, &["20", "10"]);
+    assert!(list(&profile.report["findings"]).len() > 12);
+    assert_eq!(profile.outcome.stderr.matches("  fix:").count(), 3);
+    assert_eq!(profile.outcome.stderr.matches("around the loop").count(), 3);
+    assert_eq!(profile.page.matches("around the loop").count(), 3);
+}
+
+#[test]
+fn the_suggested_directive_is_whole() {
+    let profile = profile(&habits(Target::HOST), &["many-arrays"]);
+    let directive = profile.outcome.stderr.lines().last().unwrap();
+    for clause in (0..10).map(|number| format!(" map(to: m{number})")) {
+        assert!(directive.contains(&clause), "{directive}");
+        assert!(profile.page.contains(&clause));
     }
 }
 

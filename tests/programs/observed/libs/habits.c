@@ -106,6 +106,24 @@ static void enter(int exits) {
 #pragma omp target exit data map(release : a) if (exits)
 }
 
+// The region's own reference is given back, so it is not to blame.
+static void enter_inside_region(int times) {
+#pragma omp target data map(to : a)
+  for (int time = 0; time < times; time++) {
+#pragma omp target enter data map(to : a) // entered inside
+    read_a();
+  }
+}
+
+static void map_many_arrays(void) {
+  static int m0[N], m1[N], m2[N], m3[N], m4[N], m5[N], m6[N], m7[N], m8[N],
+      m9[N];
+  for (int step = 0; step < STEPS; step++) {
+#pragma omp target map(to : m0, m1, m2, m3, m4, m5, m6, m7, m8, m9)
+    ;
+  }
+}
+
 static void use_routines(void) {
   int device = omp_get_default_device(), host = omp_get_initial_device();
   for (int step = 0; step < STEPS; step++) {
@@ -197,6 +215,9 @@ int main(int argc, char **argv) {
   ON("update-unmapped") update(0);
   ON("update-mapped") update(1);
   ON("left-mapped") enter(0);
+  ON("entered-inside") enter_inside_region(1);
+  ON("entered-often") enter_inside_region(3);
+  ON("many-arrays") map_many_arrays();
   ON("released") enter(1);
   ON("routines") use_routines();
   ON("restored") restore_after_routines();
