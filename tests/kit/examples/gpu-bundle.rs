@@ -162,7 +162,7 @@ fn pack(bundle: &Path) {
             .source("benches/gpu-bundle/bench/shapes.c");
         let bench = bench
             .target(Target::new(target))
-            .flags(["-O3", "-Wall", "-Wextra", "-Werror"])
+            .flags(["-O3", "-Wall", "-Wextra", "-Werror", "-Wno-pass-failed"])
             .binary();
         copy_binary(&bench.path, &bundle.join(target).join("bench"));
         pack_tests(target, &only, &bundle.join(target).join("tests.tar.gz"));
