@@ -1,5 +1,6 @@
 //! The `omptarget` command.
 
+mod check;
 mod compile;
 mod info;
 mod inspect;
@@ -45,6 +46,8 @@ enum Action {
     Run(run::Arguments),
     /// Run a program, and report its kernels, its transfers and the needless ones
     Profile(profile::Arguments),
+    /// Run a program, and report stale data, unwritten reads and races
+    Check(check::Arguments),
     /// List the plugins, devices and compilers, and say why any is missing
     Info,
     /// List the device images and kernels in a file, and whether each suits this machine
@@ -75,6 +78,7 @@ fn act(action: Action) -> Result<ExitCode> {
         Action::Fc(_) => compile(Language::Fortran),
         Action::Run(arguments) => Err(process::replace_with(&mut arguments.command(&own_tree()?)?)),
         Action::Profile(arguments) => return arguments.run(&own_tree()?),
+        Action::Check(arguments) => return arguments.run(&own_tree()?),
         Action::Info => Ok(info::write(&own_tree()?, &mut io::stdout())?),
         Action::Inspect(arguments) => arguments.write(&own_tree()?, &mut io::stdout()),
         Action::Completions { shell } => {

@@ -71,6 +71,15 @@ fn seed(text: &str) -> Result<u64> {
 impl Arguments {
     /// The program, with the environment that the options ask for.
     pub fn command(&self, tree: &Layout) -> Result<Command> {
+        self.command_with(tree, None)
+    }
+
+    pub fn uses_other_runtime(&self) -> bool {
+        self.runtime.is_some()
+    }
+
+    /// The same, with one more library preloaded.
+    pub fn command_with(&self, tree: &Layout, library: Option<&Path>) -> Result<Command> {
         let mut command = Command::new(&self.program[0]);
         command.args(&self.program[1..]);
 
@@ -91,6 +100,12 @@ impl Arguments {
         };
         preload.extend(SONAME_VERSIONS.map(|version| name_of(Item::PreloadShim(version))));
 
+        if let Some((directory, name)) =
+            library.and_then(|path| path.parent().zip(path.file_name()))
+        {
+            search.push(directory.into());
+            preload.push(name.into());
+        }
         if self.run_ahead {
             command.env("OMPTARGET_RUN_AHEAD", "on");
         }

@@ -11,6 +11,7 @@ extern crate omptarget_export;
 
 mod abi;
 mod async_copies;
+mod check;
 mod constructs;
 mod copies;
 mod devices;

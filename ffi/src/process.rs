@@ -48,6 +48,7 @@ fn start() -> &'static Runtime {
             )
         };
         start_listeners();
+        crate::check::start();
         // SAFETY: as above. It runs before the profile is closed.
         unsafe { libc::atexit(driver_exit::run_held_handlers) };
         Runtime::new(move |family| open_plugin(&source, family))

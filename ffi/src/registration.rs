@@ -157,25 +157,32 @@ unsafe extern "C" fn __tgt_register_lib(descriptor: Option<&Descriptor>) {
 }
 
 unsafe fn register(descriptor: &Descriptor) {
+    let runtime = runtime();
     // SAFETY: the descriptor and all that it points to stay until it is unregistered.
     let module = unsafe {
         let entries = read_entries(descriptor.entries);
         let images = array(descriptor.images, descriptor.image_count).iter();
+        let symbols: Vec<_> = entries
+            .iter()
+            .filter_map(|entry| symbol_of(entry))
+            .collect();
+        let requires_shared_memory = (entries.iter())
+            .any(|entry| entry.flags & REQUIRES != 0 && entry.data & UNIFIED_SHARED_MEMORY != 0);
+        crate::check::note_module(
+            &raw const *descriptor as usize,
+            &symbols,
+            requires_shared_memory,
+        );
         Module::new(
             &raw const *descriptor as usize,
             images
                 .map(|image| array(image.bytes.start, image.bytes.length()))
                 .collect(),
-            entries
-                .iter()
-                .filter_map(|entry| symbol_of(entry))
-                .collect(),
-            entries.iter().any(|entry| {
-                entry.flags & REQUIRES != 0 && entry.data & UNIFIED_SHARED_MEMORY != 0
-            }),
+            symbols,
+            requires_shared_memory,
         )
     };
-    runtime().register(module);
+    runtime.register(module);
 }
 
 /// The latest module to be unregistered, and how many files had been unloaded by then.

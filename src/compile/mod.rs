@@ -1,5 +1,6 @@
 //! `omptarget cc`, `c++` and `fc`: the compiler, with the flags that a working build needs.
 
+mod check;
 mod constants;
 mod flang_modules;
 mod flang_nvptx;
@@ -42,6 +43,10 @@ pub struct Arguments {
     #[arg(long)]
     print_flags: bool,
 
+    /// Let `omptarget check` see the host's own reads and writes; give it to the link too
+    #[arg(long)]
+    check: bool,
+
     /// Passed to the compiler; -### shows the commands that result
     #[arg(
         required = true,
@@ -56,6 +61,10 @@ pub fn run(tree: &Layout, language: Language, arguments: Vec<OsString>) -> Resul
     let mut arguments = response_files::expand(arguments);
     let print_flags = arguments
         .extract_if(.., |argument| argument == "--print-flags")
+        .count()
+        > 0;
+    let is_checked = arguments
+        .extract_if(.., |argument| argument == check::FLAG)
         .count()
         > 0;
     let compiler = Compiler::find(language)?;
@@ -81,6 +90,9 @@ pub fn run(tree: &Layout, language: Language, arguments: Vec<OsString>) -> Resul
         if !compiler.is_flang {
             arguments = host_flags::confine(arguments);
         }
+    }
+    if is_checked {
+        check::add_flags(tree, &compiler, &mut flags);
     }
     if !request.links() {
         flags.link.clear();

@@ -54,7 +54,7 @@ pub mod internal {
     pub use crate::identity::Identity;
     pub use crate::loaded::LoadedImage;
     pub use crate::log::{describe_mappings, log_mappings, set_info_mask};
-    pub use crate::mapping::{MapFlags, MapItem, StridedItem};
+    pub use crate::mapping::{MapFlags, MapItem, Mapping, StridedItem};
     pub use crate::module::{Module, Symbol, SymbolKind};
     pub use crate::runtime::Runtime;
     pub use crate::source::{KernelName, Location, Name};

@@ -3,7 +3,9 @@
 //! The checker is a library that `omptarget check` preloads. All of them come from one build, so
 //! these tables may change freely.
 
+pub mod arena;
 pub mod hooks;
+pub mod runtime;
 
 use std::ffi::CStr;
 

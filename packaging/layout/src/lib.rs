@@ -56,6 +56,8 @@ pub enum Item<'a> {
     PrivateDir,
     /// The plugin of a device family: `host`, `cuda` or `amdgpu`.
     Plugin(&'a str),
+    /// The library that `omptarget check` preloads, and that programs built with `--check` link.
+    Checker,
     /// The simulated drivers.
     SimulatorDir,
     /// The libraries that `omptarget run` preloads.
@@ -172,6 +174,7 @@ impl Layout {
             Item::Library => lib("libomptarget.so"),
             Item::LibraryLink(version) => lib(&format!("libomptarget.so.{version}")),
             Item::PrivateDir => lib("omptarget"),
+            Item::Checker => inside(Item::PrivateDir, "libomptarget_check.so"),
             Item::Plugin(name) => {
                 inside(Item::PrivateDir, &format!("libomptarget_plugin_{name}.so"))
             }

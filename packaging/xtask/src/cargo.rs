@@ -22,7 +22,7 @@ pub struct Products {
 
 /// The crates to build, by directory.
 fn wanted_crates() -> Result<Vec<PathBuf>> {
-    let mut crates = vec!["", "ffi"];
+    let mut crates = vec!["", "ffi", "libomptarget-rs/check"];
     for plugin in setting("PLUGINS").unwrap_or_default().split([' ', ',']) {
         match plugin {
             "" => {}

@@ -43,6 +43,7 @@ fn add_libraries(tree: &mut Tree, products: &Products) -> Result<()> {
         };
         match dir.to_string_lossy().split('/').collect::<Vec<_>>()[..] {
             ["ffi"] => tree.add(Item::Library, content),
+            [_, "check"] => tree.add(Item::Checker, content),
             ["plugins", name, "shared"] => tree.add(Item::Plugin(name), content),
             ["sim", "cuda"] => add_driver("libcuda.so", content),
             ["sim", "hsa"] => add_driver("libhsa-runtime64.so", content),

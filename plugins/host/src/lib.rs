@@ -48,6 +48,7 @@ impl Platform for Host {
             let reason = format!("{DEVICE_COUNT_VARIABLE} is 0");
             return Err(Error::new(ErrorKind::Unavailable, reason));
         }
+        memory::use_checkers_arena();
         let template = DeviceInfo {
             name: "host processor".into(),
             architecture: "x86_64".into(),

@@ -1,7 +1,9 @@
 //! Device memory, which here is host memory that the program has no other name for.
 
+use std::sync::OnceLock;
 use std::{io, ptr};
 
+use omptarget_findings::arena::Arena;
 use omptarget_plugin_api::{DeviceAddress, Error, ErrorKind, Rectangle, Result, Transfer};
 
 use crate::bulk;
@@ -13,12 +15,24 @@ const MAPPED_FROM: usize = 256 << 10;
 /// From this size huge pages save more in page faults and TLB misses than they waste.
 const HUGE_PAGES_FROM: usize = 4 << 20;
 
+/// Under `omptarget check`, the memory comes from there.
+static ARENA: OnceLock<&Arena> = OnceLock::new();
+
+pub fn use_checkers_arena() {
+    if let Some(arena) = Arena::find() {
+        ARENA.get_or_init(|| arena);
+    }
+}
+
 pub fn installed_bytes() -> u64 {
     // SAFETY: `sysconf` only reads system settings.
     unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) }.max(0) as u64
 }
 
 pub fn allocate(bytes: usize) -> Result<DeviceAddress> {
+    if let Some(address @ 1..) = ARENA.get().map(|arena| (arena.allocate)(bytes)) {
+        return Ok(DeviceAddress(address));
+    }
     let mut start = ptr::null_mut();
     // SAFETY: each call creates new memory, or advises on the memory just created.
     unsafe {
@@ -42,6 +56,9 @@ pub fn allocate(bytes: usize) -> Result<DeviceAddress> {
 /// # Safety
 /// The arguments are those of one live result of [`allocate`].
 pub unsafe fn free(address: DeviceAddress, bytes: usize) -> Result<()> {
+    if ARENA.get().is_some_and(|arena| (arena.free)(address.0)) {
+        return Ok(());
+    }
     let start = address.0 as *mut libc::c_void;
     // SAFETY: the size picks the counterpart of the call that allocated it.
     unsafe {

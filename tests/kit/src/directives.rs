@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::outcome::regex;
 
-const KEYS: [&str; 21] = [
+const KEYS: &[&str] = &[
     "TARGETS",
     "COMPILERS",
     "OPT",
@@ -26,6 +26,8 @@ const KEYS: [&str; 21] = [
     "STDERR",
     "NEVER-PRINTS",
     "FAILS-WITH",
+    "FINDS",
+    "NOT-CHECKED",
     "BUNDLE",
 ];
 

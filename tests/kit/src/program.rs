@@ -7,7 +7,7 @@ use std::{env, fs};
 use crate::build::is_fortran;
 use crate::directives::{Directives, words};
 use crate::outcome::regex;
-use crate::{Build, Compiler, Outcome, Run, Target, UPSTREAM_RUNTIME};
+use crate::{Binary, Build, Compiler, Outcome, Run, Target, UPSTREAM_RUNTIME};
 
 const RUN_AHEAD: &str = "OMPTARGET_RUN_AHEAD";
 const RED_ZONES: &str = "OMPTARGET_SIM_RED_ZONES";
@@ -240,6 +240,9 @@ impl Variant {
             .map(|library| Ok(library.try_binary()?.path));
         let libraries: Vec<_> = libraries.collect::<Result<_, _>>().map_err(failed)?;
 
+        if env::var_os("TEST_CHECK").is_some() {
+            return self.check_under_checker(&program, &libraries);
+        }
         let seeds = match self
             .directives
             .last("SEEDS")
@@ -279,6 +282,42 @@ impl Variant {
             .map_err(|error| format!("running ahead, with seed {seed}: {error}"))?;
         }
         Ok(())
+    }
+
+    /// A correct program gives no finding, unless it says which it is meant to give.
+    fn check_under_checker(&self, program: &Binary, libraries: &[PathBuf]) -> Result<(), String> {
+        if self.on_upstream
+            || self.directives.last("FAILS-WITH").is_some()
+            || self.directives.last("NOT-CHECKED").is_some()
+        {
+            return Ok(());
+        }
+        let intended = self.directive("FINDS");
+        self.run_each(
+            libraries,
+            || program.run().checked(),
+            |outcome| {
+                let findings = regex(r"^[a-z]+(-[a-z]+)+: .*\n  (at|seen|\w+ by|copied) ");
+                let mut findings = findings
+                    .find_iter(&outcome.stderr)
+                    .map(|found| found.as_str());
+                let are_intended = findings.all(|finding| {
+                    intended
+                        .iter()
+                        .any(|pattern| regex(pattern).is_match(finding))
+                });
+                expect(
+                    are_intended,
+                    "no other finding than those of FINDS",
+                    outcome,
+                )?;
+                expect(
+                    regex(r"^omptarget check: [^;]*\.$").is_match(&outcome.stderr),
+                    "success",
+                    outcome,
+                )
+            },
+        )
     }
 
     /// Runs a program that is already built, once for each `ARGS` line.

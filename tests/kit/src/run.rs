@@ -17,6 +17,7 @@ pub struct Run {
     environment: Vec<(OsString, OsString)>,
     /// The options of `omptarget run`. With none, the program is started directly.
     options: Vec<OsString>,
+    subcommand: &'static str,
     wrapper: Vec<String>,
     count_calls: bool,
     keeps_environment: bool,
@@ -39,6 +40,7 @@ impl Run {
                 .ok()
                 .and_then(|line| shlex::split(&line))
                 .unwrap_or_default(),
+            subcommand: "run",
             count_calls: false,
             keeps_environment: false,
             limit: TIME_LIMIT,
@@ -68,6 +70,12 @@ impl Run {
     pub fn seed(mut self, seed: u64) -> Self {
         self.options
             .extend(["--sim-seed".into(), seed.to_string().into()]);
+        self
+    }
+
+    /// Under `omptarget check`.
+    pub fn checked(mut self) -> Self {
+        self.subcommand = "check";
         self
     }
 
@@ -127,11 +135,11 @@ impl Run {
             .chain(self.arguments);
         let mut command = if self.keeps_environment {
             Command::new(words.next().unwrap())
-        } else if self.options.is_empty() {
+        } else if self.options.is_empty() && self.subcommand == "run" {
             clean_command(words.next().unwrap())
         } else {
             let mut command = omptarget();
-            command.arg("run").args(self.options).arg("--");
+            command.arg(self.subcommand).args(self.options).arg("--");
             command
         };
         command

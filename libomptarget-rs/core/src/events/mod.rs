@@ -311,10 +311,12 @@ bitflags::bitflags! {
         const SEPARATE_COPIES = 1 << 3;
         const QUEUING = 1 << 4;
         const VISIBILITY = 1 << 5;
+        /// A strided copy travels as one copy for each contiguous run.
+        const CONTIGUOUS_COPIES = 1 << 6;
     }
 }
 
-static LISTENERS: [OnceLock<&'static dyn Listener>; 4] = [const { OnceLock::new() }; 4];
+static LISTENERS: [OnceLock<&'static dyn Listener>; 5] = [const { OnceLock::new() }; 5];
 static LISTENER_COUNT: AtomicUsize = AtomicUsize::new(0);
 static NEEDS: AtomicU32 = AtomicU32::new(0);
 

@@ -289,6 +289,13 @@ impl Stream {
         name: Name,
         reason: Reason,
     ) -> plugin::Result<()> {
+        if is_needed(Needs::CONTIGUOUS_COPIES) && copy.run_bytes < copy.bytes() {
+            return copy.try_for_each_run(|destination, source| {
+                let run = Strided::contiguous(destination, source, copy.run_bytes);
+                // SAFETY: the caller's promise.
+                unsafe { self.copy(origin, direction, &run, name, reason) }
+            });
+        }
         let work = || [Work::Copy(Movement::of(direction, copy, name, reason))];
         // SAFETY: the caller's promise.
         unsafe {

@@ -1,0 +1,189 @@
+//! The hooks that the simulators call.
+
+use std::cell::Cell;
+use std::slice;
+
+use omptarget_findings::hooks::{Access, ConstructId, Hooks, Operation, Race, Site};
+
+use crate::constructs::{Touch, reads, writes};
+use crate::findings::Use;
+use crate::places::Place;
+use crate::{Checker, accesses, with};
+
+thread_local! {
+    /// The construct whose kernel this thread is submitting.
+    pub static LAUNCHING: Cell<ConstructId> = const { Cell::new(ConstructId(0)) };
+}
+
+#[unsafe(export_name = "omptarget_internal_simulator_hooks")]
+static HOOKS: Hooks = Hooks {
+    site,
+    launching,
+    access,
+    invalid,
+    race,
+};
+
+/// # Safety
+/// The bytes are valid, or there are none.
+unsafe fn text(start: *const u8, bytes: usize) -> String {
+    // SAFETY: the caller's promise.
+    let bytes = (bytes > 0).then(|| unsafe { slice::from_raw_parts(start, bytes) });
+    String::from_utf8_lossy(bytes.unwrap_or_default()).into()
+}
+
+unsafe extern "C" fn site(file: *const u8, file_bytes: usize, line: u32) -> Site {
+    // SAFETY: the hook's contract.
+    let file = unsafe { text(file, file_bytes) };
+    with(|checker| checker.report.places.site(&file, line)).unwrap_or_default()
+}
+
+extern "C" fn launching() -> ConstructId {
+    LAUNCHING.take()
+}
+
+unsafe extern "C" fn access(access: &Access, storage: *const u8) {
+    with(|checker| checker.simulated_access(access, storage as usize));
+}
+
+extern "C" fn invalid(access: &Access) {
+    let range =
+        access.address as usize..(access.address as usize).saturating_add(access.bytes as usize);
+    with(|checker| {
+        checker.blame_address(
+            range,
+            writes(access.operation),
+            access.construct,
+            checker.use_of(access),
+        )
+    });
+}
+
+unsafe extern "C" fn race(race: &Race) {
+    // SAFETY: the hook's contract.
+    let name = unsafe { text(race.name, race.name_bytes) };
+    with(|checker| {
+        let accesses =
+            [&race.later, &race.earlier].map(|access| (access.operation, checker.use_of(access)));
+        let address = race.later.address as usize;
+        let (name, byte) = match checker.variables.holding(address) {
+            Some(variable) => (&variable.name, address - variable.address),
+            None => (&name, race.offset as usize),
+        };
+        checker.report.threads_race(
+            name,
+            (byte as i64, race.later.bytes.into()),
+            accesses,
+            race.parties,
+        );
+    });
+}
+
+impl Checker {
+    fn use_of(&self, access: &Access) -> Use {
+        Use {
+            place: Place::Site(access.site),
+            construct: self.constructs.place(access.construct),
+        }
+    }
+
+    fn simulated_access(&mut self, access: &Access, storage: usize) {
+        let (address, at, own) = (
+            access.address as usize,
+            self.use_of(access),
+            access.construct,
+        );
+        let Self {
+            variables,
+            constructs,
+            report,
+            ..
+        } = self;
+        let Some(variable) = variables.holding(address) else {
+            return;
+        };
+        let offset = address - variable.address;
+        let range = offset..(offset + access.bytes as usize).min(variable.bytes);
+        let (is_write, is_atomic) = (
+            writes(access.operation),
+            !matches!(access.operation, Operation::Read | Operation::Write),
+        );
+        let launch = constructs.get_mut(own).map(|construct| {
+            construct.uses_atomics |= is_atomic;
+            construct.launch
+        });
+        variable.set_storage(storage - offset);
+        variable.note_width(range.len());
+        accesses::begin_use(variable, launch.unwrap_or(constructs.launches), at);
+        if reads(access.operation) {
+            accesses::read(report, variable, range.clone(), at);
+        }
+        if is_write {
+            variable.note_device_write(range.clone());
+            variable.widest_write = variable.widest_write.max(range.len());
+        }
+
+        let done = if is_write {
+            "written by a kernel"
+        } else {
+            "read by a kernel"
+        };
+        let mut conflict = constructs
+            .conflicting_copy(own, &(address..address + range.len()), is_write)
+            .filter(|_| !is_atomic)
+            .map(|copy| {
+                (
+                    constructs.place(copy.construct),
+                    if copy.is_written {
+                        "copied to the device"
+                    } else {
+                        "copied to the host"
+                    },
+                )
+            });
+        let uses_atomics = |id| {
+            constructs
+                .get(id)
+                .is_some_and(|construct| construct.uses_atomics)
+        };
+        for (_, bytes, word) in variable.touches.words(range, variable.bytes) {
+            let races = |other: &Touch| {
+                other.bytes & bytes != 0
+                    && constructs.overlap(own, other.construct)
+                    && !(uses_atomics(own) && uses_atomics(other.construct))
+            };
+            let others = [
+                (word.write, "written by another kernel"),
+                (word.read, "read by another kernel"),
+            ];
+            if let Some((other, what)) = others[..1 + usize::from(is_write)]
+                .iter()
+                .find(|(other, _)| races(other))
+            {
+                conflict = Some((
+                    Place::Site(other.site).or(constructs.place(other.construct)),
+                    what,
+                ));
+            }
+            let add_to = |earlier: Touch| Touch {
+                construct: own,
+                site: access.site,
+                bytes: bytes
+                    | if earlier.construct == own {
+                        earlier.bytes
+                    } else {
+                        0
+                    },
+                is_atomic,
+            };
+            if is_write {
+                (word.write, word.read) = (add_to(word.write), Touch::default());
+            } else if !constructs.overlap(own, word.read.construct) {
+                word.read = add_to(word.read);
+            }
+        }
+        if let Some((place, what)) = conflict {
+            report.constructs_race(variable, offset, at, (place, [done, what]));
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! What a faulting instruction accesses, and stepping over it.
+
+use iced_x86::{Decoder, DecoderOptions, InstructionInfoFactory, Mnemonic, OpAccess, Register};
+use libc::ucontext_t;
+
+use super::Operand;
+
+pub const CAN_STEP: bool = true;
+const TRAP_FLAG: i64 = 0x100;
+const LONGEST_INSTRUCTION: usize = 15;
+
+pub fn instruction_address(context: &ucontext_t) -> usize {
+    context.uc_mcontext.gregs[libc::REG_RIP as usize] as usize
+}
+
+/// Whether the thread is to get `SIGTRAP` after its next instruction.
+pub fn set_stepping(context: &mut ucontext_t, is_stepping: bool) {
+    let flags = &mut context.uc_mcontext.gregs[libc::REG_EFL as usize];
+    *flags = *flags & !TRAP_FLAG | if is_stepping { TRAP_FLAG } else { 0 };
+}
+
+/// The operand that has faulted at `address`. `None` for an instruction that repeats itself.
+pub fn operand(context: &ucontext_t, address: usize) -> Option<Operand> {
+    use libc::*;
+    const IN_ORDER: [c_int; 16] = [
+        REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI, REG_R8, REG_R9,
+        REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
+    ];
+    let (registers, at) = (&context.uc_mcontext.gregs, instruction_address(context));
+    // SAFETY: the thread is running this code, and the decoder reads no further than it reaches.
+    let code = unsafe { std::slice::from_raw_parts(at as *const u8, LONGEST_INSTRUCTION) };
+    let instruction = Decoder::with_ip(64, code, at as u64, DecoderOptions::NONE).decode();
+    if instruction.is_string_instruction() {
+        return None;
+    }
+    let value = |register: Register, _, _| match register {
+        _ if register.is_segment_register() => Some(0),
+        _ if register.is_gpr() => {
+            Some(registers[IN_ORDER[register.full_register().number()] as usize] as u64)
+        }
+        _ => None,
+    };
+    let mut factory = InstructionInfoFactory::new();
+    let used = factory.info(&instruction).used_memory();
+    let whole = used.iter().find_map(|memory| {
+        let start = memory.virtual_address(0, value)? as usize;
+        let range = start..start + memory.memory_size().size();
+        let is_certain = matches!(
+            memory.access(),
+            OpAccess::Read | OpAccess::Write | OpAccess::ReadWrite | OpAccess::ReadCondWrite
+        );
+        (is_certain && range.contains(&address)).then_some((memory, range))
+    });
+    let Some((memory, range)) = whole else {
+        // Of a gather or a masked access, only the element that faulted is certain.
+        let is_write = registers[REG_ERR as usize] & 2 != 0;
+        return Some(Operand {
+            range: address..address + 1,
+            reads: !is_write,
+            writes: is_write,
+            element_bytes: None,
+        });
+    };
+    // These move any type.
+    let is_typeless = matches!(
+        instruction.mnemonic(),
+        Mnemonic::Movups | Mnemonic::Movaps | Mnemonic::Vmovups | Mnemonic::Vmovaps
+    );
+    Some(Operand {
+        range,
+        reads: memory.access() != OpAccess::Write,
+        writes: memory.access() != OpAccess::Read,
+        element_bytes: Some(memory.memory_size().element_size())
+            .filter(|&bytes| bytes <= 8 && !is_typeless),
+    })
+}

@@ -1,0 +1,153 @@
+//! All variables, by their addresses on the devices and on the host.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+
+use crate::host;
+use crate::places::Place;
+use crate::variable::Variable;
+
+const RELEASES_REMEMBERED: usize = 4096;
+
+/// What is left of a variable.
+pub struct Released {
+    pub name: String,
+    pub range: Range<usize>,
+    pub at: Place,
+}
+
+#[derive(Default)]
+pub struct Variables {
+    /// No two devices use one address, and none is used twice.
+    by_address: BTreeMap<usize, Variable>,
+    /// From a host address and a device address to the end of the host's range.
+    by_host: BTreeMap<(usize, usize), usize>,
+    /// No range in `by_host` is longer.
+    longest: usize,
+    released: VecDeque<Released>,
+    /// The initial values of `declare target` variables, by host address.
+    pub declared: BTreeMap<usize, Vec<u8>>,
+}
+
+impl Variables {
+    pub fn insert(&mut self, variable: Variable) {
+        if let Some(host) = variable.host {
+            // What an earlier mapping had left unfetched is now this one's past.
+            for address in self.addresses_of(host..host + variable.bytes) {
+                if self.by_address[&address].is_unmapped {
+                    self.remove(address);
+                }
+            }
+            self.by_host
+                .insert((host, variable.address), host + variable.bytes);
+            self.longest = self.longest.max(variable.bytes);
+            host::watch(host..host + variable.bytes, true);
+        }
+        self.by_address.insert(variable.address, variable);
+    }
+
+    pub fn remove(&mut self, address: usize) {
+        let Some(variable) = self.by_address.remove(&address) else {
+            return;
+        };
+        if let Some(host) = variable.first_host
+            && self.by_host.remove(&(host, address)).is_some()
+        {
+            host::watch(host..host + variable.bytes, false);
+        }
+    }
+
+    /// Forgets the variable that starts in the released storage, unless the host may yet read what
+    /// it never fetched.
+    pub fn release(&mut self, address: usize, at: Place) {
+        let Some(variable) = self.by_address.get_mut(&address) else {
+            return;
+        };
+        if self.released.len() == RELEASES_REMEMBERED {
+            self.released.pop_front();
+        }
+        let range = address..address + variable.bytes;
+        self.released.push_back(Released {
+            name: variable.name.clone(),
+            range,
+            at,
+        });
+        match host::is_instrumented()
+            && variable.looked_for_launch > 0
+            && variable.first_unfetched(0..variable.bytes).is_some()
+        {
+            true => variable.unmap(),
+            false => self.remove(address),
+        }
+    }
+
+    /// The program has freed the range of its own memory.
+    pub fn forget_host(&mut self, range: Range<usize>) {
+        for address in self.addresses_of(range) {
+            match self
+                .by_address
+                .get_mut(&address)
+                .filter(|variable| !variable.is_unmapped)
+            {
+                Some(variable) => variable.host = None,
+                None => self.remove(address),
+            }
+        }
+    }
+
+    /// The mapped variable that holds the device's byte at `address`.
+    pub fn holding(&mut self, address: usize) -> Option<&mut Variable> {
+        let (_, variable) = self.by_address.range_mut(..=address).next_back()?;
+        (address - variable.address < variable.bytes && !variable.is_unmapped).then_some(variable)
+    }
+
+    /// Mapped or not.
+    pub fn starting_at(&mut self, address: usize) -> Option<&mut Variable> {
+        self.by_address.get_mut(&address)
+    }
+
+    /// The device addresses of the variables that overlap the host's range.
+    pub fn addresses_of(&self, host: Range<usize>) -> Vec<usize> {
+        let nearby = self
+            .by_host
+            .range((host.start.saturating_sub(self.longest), 0)..(host.end, 0));
+        nearby
+            .filter(|&(_, &end)| end > host.start)
+            .map(|(&(_, address), _)| address)
+            .collect()
+    }
+
+    pub fn released_at(&self, address: usize) -> Option<&Released> {
+        self.released
+            .iter()
+            .rev()
+            .find(|old| old.range.contains(&address))
+    }
+
+    /// The mapped variable whose storage is nearest to `address`, and how far that is from it.
+    pub fn nearest(&self, address: usize) -> Option<(&Variable, usize)> {
+        let is_mapped = |variable: &&Variable| !variable.is_unmapped;
+        let below = self
+            .by_address
+            .range(..=address)
+            .rev()
+            .map(|(_, variable)| variable)
+            .find(is_mapped);
+        let above = self
+            .by_address
+            .range(address..)
+            .map(|(_, variable)| variable)
+            .find(is_mapped);
+        let below = below.map(|variable| {
+            (
+                variable,
+                (address - variable.address).saturating_sub(variable.bytes),
+            )
+        });
+        let above = above.map(|variable| (variable, variable.address - address));
+        below
+            .into_iter()
+            .chain(above)
+            .min_by_key(|&(_, distance)| distance)
+    }
+}
