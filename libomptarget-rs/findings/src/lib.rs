@@ -12,6 +12,10 @@ use std::ffi::CStr;
 /// Names the directory in which each process leaves its findings. Checking is off without it.
 pub const DIRECTORY_VARIABLE: &str = "OMPTARGET_INTERNAL_FINDINGS";
 
+/// The column that `omptarget cc` gives atomic loads and stores in the line tables of AMD's GPUs,
+/// whose machine code does not tell them from plain ones.
+pub const ATOMIC_COLUMN: u32 = 4093;
+
 /// One of the checker's tables, if checking is on.
 ///
 /// # Safety

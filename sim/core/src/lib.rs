@@ -6,6 +6,7 @@
 //! A kernel that goes wrong ends in a [`Fault`].
 
 mod calls;
+pub mod check;
 pub mod memory;
 mod report;
 mod rng;

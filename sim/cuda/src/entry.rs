@@ -21,6 +21,7 @@ thread_local! {
 
 /// Gives `None` if the settings are wrong, which is reported once.
 pub fn lock() -> Option<Locked> {
+    omptarget_sim_core::check::hooks();
     let create = || {
         Driver::new()
             .map(Mutex::new)

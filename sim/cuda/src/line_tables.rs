@@ -5,6 +5,7 @@
 
 use crate::image::Cubin;
 use object::{Object, ObjectSection, RelocationTarget};
+use omptarget_sim_core::check::is_system_file;
 use omptarget_sim_ptx::SourceLines;
 use std::collections::BTreeMap;
 
@@ -17,12 +18,12 @@ struct Row {
 
 pub fn read(cubin: &Cubin) -> Option<SourceLines> {
     let mut result = SourceLines::default();
-    let sources = rows(cubin, ".debug_line", &mut result.files)?;
+    let sources = rows(cubin, ".debug_line", &mut result)?;
     let sources: BTreeMap<_, _> = sources
         .into_iter()
         .map(|row| (row.address, (row.file, row.line)))
         .collect();
-    for row in rows(cubin, ".nv_debug_line_sass", &mut Vec::new())? {
+    for row in rows(cubin, ".nv_debug_line_sass", &mut SourceLines::default())? {
         if let Some((address, &source)) = sources.range(..=row.address).next_back()
             && address >> 32 == row.address >> 32
         {
@@ -32,7 +33,8 @@ pub fn read(cubin: &Cubin) -> Option<SourceLines> {
     Some(result)
 }
 
-fn rows(cubin: &Cubin, section: &str, files: &mut Vec<String>) -> Option<Vec<Row>> {
+/// Also adds the table's files to `lines`.
+fn rows(cubin: &Cubin, section: &str, lines: &mut SourceLines) -> Option<Vec<Row>> {
     let section = cubin.section_by_name(section)?;
     let mut bytes = section.data().ok()?.to_vec();
     // Every function starts at address 0 of its own section, so give each a range of its own.
@@ -49,16 +51,22 @@ fn rows(cubin: &Cubin, section: &str, files: &mut Vec<String>) -> Option<Vec<Row
     let program = table
         .program(gimli::DebugLineOffset(0), 8, None, None)
         .ok()?;
-    files.extend(
-        program
-            .header()
-            .file_names()
-            .iter()
-            .map(|file| match file.path_name() {
-                gimli::AttributeValue::String(name) => name.to_string_lossy().into_owned(),
-                _ => String::new(),
-            }),
-    );
+    let text = |value| match value {
+        Some(gimli::AttributeValue::String::<gimli::EndianSlice<_>>(text)) => {
+            text.to_string_lossy()
+        }
+        _ => "".into(),
+    };
+    for (file, index) in program.header().file_names().iter().zip(0..) {
+        let (directory, name) = (
+            text(file.directory(program.header())),
+            text(Some(file.path_name())),
+        );
+        if is_system_file(&format!("{directory}/{name}")) {
+            lines.system_files.push(index);
+        }
+        lines.files.push(name.into_owned());
+    }
     let (mut machine, mut rows) = (program.rows(), Vec::new());
     while let Some((_, row)) = machine.next_row().ok()? {
         if let (Some(line), false) = (row.line(), row.end_sequence()) {

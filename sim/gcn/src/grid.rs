@@ -9,7 +9,7 @@ use omptarget_sim_core::memory::poison;
 use crate::execute::{self, Spaces, Work, Workspace};
 use crate::fault::{Cause, Fault, LaneFault};
 use crate::wave::{State, Wave};
-use crate::{Descriptor, LANES, Memory, Program, spin};
+use crate::{Checking, Descriptor, LANES, Memory, Program, spin};
 
 /// Workgroups in progress at once, which bounds the memory that a grid of any size needs.
 const RESIDENT_GROUPS: usize = 4;
@@ -45,11 +45,14 @@ pub struct Grid {
     resident: Vec<Group>,
     workspace: Box<Workspace>,
     work: Work,
+    checking: Option<Box<Checking>>,
 }
 
 #[derive(Default)]
 struct Group {
     id: [u32; 3],
+    /// Its linear position in the grid.
+    number: u64,
     /// Smaller than the launch's at the far edges of the grid.
     size: [u32; 3],
     waves: Vec<Wave>,
@@ -59,7 +62,7 @@ struct Group {
 }
 
 impl Grid {
-    pub fn new(program: Arc<Program>, launch: Launch) -> Self {
+    pub fn new(program: Arc<Program>, launch: Launch, checking: Option<Box<Checking>>) -> Self {
         let (workspace, work) = (Workspace::new(), Work::default());
         let mut grid = Self {
             program,
@@ -68,6 +71,7 @@ impl Grid {
             resident: Vec::new(),
             workspace,
             work,
+            checking,
         };
         while grid.resident.len() < RESIDENT_GROUPS
             && let Some(id) = grid.next_group()
@@ -77,6 +81,10 @@ impl Grid {
             grid.resident.push(group);
         }
         grid
+    }
+
+    pub fn checking(&mut self) -> Option<&mut Checking> {
+        self.checking.as_deref_mut()
     }
 
     pub fn is_finished(&self) -> bool {
@@ -104,11 +112,15 @@ impl Grid {
             let index = group.ready[turn];
             let length = rng.turn_length();
 
+            if let Some(checking) = &mut self.checking {
+                (checking.team, checking.wave) = (group.number, index);
+            }
             let private_size = self.launch.private_size as usize;
             let mut spaces = Spaces {
                 global: memory,
                 lds: &mut group.lds,
                 private_size,
+                checking: self.checking.as_deref_mut(),
             };
             let wave = &mut group.waves[index];
             execute::run(
@@ -124,7 +136,16 @@ impl Grid {
             if group.waves[index].state != State::Ready {
                 group.ready.swap_remove(turn);
             }
-            if group.ready.is_empty() && !group.release_barrier() {
+            if !group.ready.is_empty() {
+                continue;
+            }
+            let goes_on = group.release_barrier();
+            match &mut self.checking {
+                Some(checking) if goes_on => checking.detector.barrier(group.number),
+                Some(checking) => checking.detector.end_team(group.number),
+                None => {}
+            }
+            if !goes_on {
                 match self.next_group() {
                     Some(id) => self.resident[slot].start(&self.launch, id),
                     None => drop(self.resident.swap_remove(slot)),
@@ -177,6 +198,10 @@ impl Group {
     fn start(&mut self, launch: &Launch, id: [u32; 3]) {
         let size = launch.workgroup;
         self.id = id;
+        let axes = id.into_iter().zip(launch.group_counts()).rev();
+        self.number = axes.fold(0, |outer: u64, (place, count)| {
+            outer.wrapping_mul(count.into()).wrapping_add(place.into())
+        });
         self.size = from_fn(|axis| size[axis].min(launch.grid[axis] - id[axis] * size[axis]));
         self.lds
             .resize((launch.group_size as usize).next_multiple_of(4), 0);

@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod checking;
 mod decode;
 mod descriptor;
 mod execute;
@@ -18,6 +19,7 @@ mod spin;
 mod value;
 mod wave;
 
+pub use checking::{Checking, Position, Positions};
 pub use decode::decode;
 pub use descriptor::Descriptor;
 pub use fault::{Cause, Fault, Request, Use};
@@ -36,4 +38,9 @@ pub trait Memory {
 
     /// Atomically changes an aligned word of 4 or 8 bytes, and returns what it held.
     fn update(&mut self, address: u64, size: usize, change: &dyn Fn(u64) -> u64) -> Option<u64>;
+
+    /// Tells `omptarget check` of an access that is about to be tried. Returns whether it is valid.
+    fn show(&mut self, _: &omptarget_sim_core::check::Access) -> bool {
+        true
+    }
 }

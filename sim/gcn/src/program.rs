@@ -28,6 +28,11 @@ impl Program {
         }
     }
 
+    /// The first word of the instruction at `pc`, which has been fetched.
+    pub(crate) fn word(&self, pc: u64) -> u32 {
+        self.words[((pc - self.address) / 4) as usize]
+    }
+
     #[inline]
     pub(crate) fn fetch(&self, pc: u64) -> Option<&Instruction> {
         let index = (pc.wrapping_sub(self.address) / 4) as usize;

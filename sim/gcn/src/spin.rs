@@ -21,6 +21,7 @@ pub(crate) fn is_endless(
         global: &mut Unchanging(memory),
         lds: &mut lds_copy,
         private_size,
+        checking: None,
     };
     for _ in 0..LONGEST_LOOP {
         let outcome = execute::run(

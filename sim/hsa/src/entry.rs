@@ -22,6 +22,7 @@ pub fn lock() -> Option<Locked> {
     extern "C" fn forked() {
         FORKED.store(true, Ordering::Relaxed);
     }
+    omptarget_sim_core::check::hooks();
     let create = || {
         // SAFETY: the library is never unloaded, so the handler stays valid.
         unsafe { libc::pthread_atfork(None, None, Some(forked)) };

@@ -75,6 +75,26 @@ pub struct Place {
     pub alignment: u8,
 }
 
+impl Place {
+    /// The generic address for a lane whose `base` holds this value.
+    #[inline(always)]
+    pub fn address(&self, base: u64) -> u64 {
+        let kept = match self.aperture {
+            0 => u64::MAX,
+            _ => u32::MAX.into(),
+        };
+        self.aperture + (base.wrapping_add(self.offset) & kept)
+    }
+}
+
+/// The atomic operations that compilers build others from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Update {
+    Swap,
+    Bitwise,
+    Other,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Special {
     Thread(usize),
@@ -141,9 +161,11 @@ pub enum Op {
         signed: bool,
         polls: bool,
     },
+    /// `signals` marks a store that another thread may be waiting for.
     Store {
         value: Source,
         place: Place,
+        signals: bool,
     },
     /// `update` takes the old value and the two operands.
     Atomic {
@@ -151,6 +173,7 @@ pub enum Op {
         place: Place,
         operands: [Source; 2],
         update: Box<dyn Alu>,
+        kind: Update,
     },
     Branch {
         target: u32,
@@ -207,6 +230,8 @@ pub struct Function {
     pub name: String,
     pub builtin: Option<Builtin>,
     pub is_kernel: bool,
+    /// It was compiled with line tables, as the device runtime is not.
+    pub has_lines: bool,
     pub instructions: Range<u32>,
     pub rows: u32,
     pub parameters: Vec<Range<Register>>,
@@ -235,6 +260,10 @@ pub struct Code {
     /// For each instruction, an index into `files` and a line.
     pub sources: Vec<Option<(u32, u32)>>,
     pub files: std::collections::HashMap<u32, String>,
+    /// The instructions that have a source position of their own, in order.
+    pub line_starts: Vec<u32>,
+    /// Those of `files` that are not the program's own.
+    pub system_files: Vec<u32>,
     pub constants: Vec<Row>,
     pub functions: Vec<Function>,
     /// In order of address, with gaps between them.
@@ -264,7 +293,7 @@ impl Code {
 
 /// The lanes of a mask, lowest first.
 #[inline(always)]
-pub fn lanes(mut mask: Mask) -> impl Iterator<Item = usize> {
+pub fn lanes(mut mask: Mask) -> impl Iterator<Item = usize> + Clone {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then(|| mask.trailing_zeros() as usize % LANES);
         mask &= mask.wrapping_sub(1);

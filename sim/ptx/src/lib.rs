@@ -7,6 +7,7 @@ mod code;
 mod exec;
 mod lower;
 mod module;
+mod positions;
 mod syntax;
 
 pub use exec::{Heap, Launch, LaunchShape, Machine, Progress};

@@ -6,12 +6,13 @@ use super::{Spaces, Workspace};
 use crate::LANES;
 use crate::descriptor::PER_LANE_BUFFER;
 use crate::fault::{Cause, Outcome, Request, Use};
-use crate::instruction::{Access, PRIVATE_APERTURE, SHARED_APERTURE, Space, Transfer};
+use crate::instruction::{Access, Instruction, PRIVATE_APERTURE, SHARED_APERTURE, Space, Transfer};
 use crate::opcodes::Lanes;
 use crate::wave::{Wave, has_gaps, lanes_of, span, update_row};
 
 pub(super) fn scalar_load(
     wave: &mut Wave,
+    instruction: &Instruction,
     spaces: &mut Spaces<'_>,
     to: u8,
     words: usize,
@@ -31,6 +32,9 @@ pub(super) fn scalar_load(
         4.. if address.is_multiple_of(request.size as u64) => request.size / 2 + 4,
         _ => request.size,
     };
+    if let Some(checking) = &mut spaces.checking {
+        checking.show_scalar_load(wave, instruction, spaces.global, address, needed);
+    }
     let mut loaded = [POISON.to_le_bytes(); 16];
     let bytes = loaded.as_flattened_mut();
     (needed..=request.size)
@@ -46,6 +50,7 @@ pub(super) fn scalar_load(
 
 pub(super) fn execute(
     wave: &mut Wave,
+    instruction: &Instruction,
     spaces: &mut Spaces<'_>,
     workspace: &mut Workspace,
     accesses: &[Access],
@@ -58,6 +63,10 @@ pub(super) fn execute(
     }
     for (access, addresses) in accesses.iter().zip(&workspace.addresses) {
         if !move_stack_rows(wave, spaces, access, addresses)? {
+            if let Some(checking) = &mut spaces.checking {
+                let memory = (&mut *spaces.global as _, &*spaces.lds);
+                checking.show_access(wave, instruction, memory, access, addresses);
+            }
             transfer(wave, spaces, access, addresses, &mut workspace.bytes)?;
         }
     }

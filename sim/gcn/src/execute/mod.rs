@@ -115,7 +115,14 @@ fn step(
             let address = wave
                 .pair(base)
                 .wrapping_add(wave.read(register) & 0xffff_ffff);
-            access::scalar_load(wave, spaces, to, words, address.wrapping_add_signed(offset))?;
+            access::scalar_load(
+                wave,
+                instruction,
+                spaces,
+                to,
+                words,
+                address.wrapping_add_signed(offset),
+            )?;
         }
         Action::Control(ref control) => return control::execute(wave, control),
         Action::Vector(ref vector) => workspace.execute(wave, vector),
@@ -133,10 +140,16 @@ fn step(
             from,
             ref pattern,
         } => permute::execute(wave, to, from, pattern)?,
-        Action::Access(ref access) => {
-            access::execute(wave, spaces, workspace, std::slice::from_ref(access))?
+        Action::Access(ref access) => access::execute(
+            wave,
+            instruction,
+            spaces,
+            workspace,
+            std::slice::from_ref(access),
+        )?,
+        Action::AccessPair(ref pair) => {
+            access::execute(wave, instruction, spaces, workspace, pair)?
         }
-        Action::AccessPair(ref pair) => access::execute(wave, spaces, workspace, pair)?,
         Action::Unsupported => {
             return Err(Cause::Unsupported(format!("the instruction {}", instruction.name)).into());
         }

@@ -5,7 +5,7 @@ use omptarget_sim_core::memory::POISON;
 use crate::fault::{Cause, Request, Use};
 use crate::instruction::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::wave::Row;
-use crate::{LANES, Memory};
+use crate::{Checking, LANES, Memory};
 
 /// The memory that a wavefront reaches, apart from its own scratch.
 pub(crate) struct Spaces<'a> {
@@ -13,6 +13,7 @@ pub(crate) struct Spaces<'a> {
     pub lds: &'a mut [u8],
     /// Bytes of scratch for each lane.
     pub private_size: usize,
+    pub checking: Option<&'a mut Checking>,
 }
 
 /// A lane of a wavefront's scratch.

@@ -4,7 +4,9 @@ mod metadata;
 mod source;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use omptarget_sim_gcn::Positions;
 
 use object::elf::{EM_AMDGPU, ET_DYN, PF_X, PT_LOAD};
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
@@ -43,6 +45,8 @@ pub struct Image {
     /// A symbol that a relocation needs and nothing defines.
     pub undefined: Option<String>,
     file: Vec<u8>,
+    /// Read when a kernel is first checked.
+    positions: OnceLock<Positions>,
 }
 
 pub struct Symbol {
@@ -149,6 +153,7 @@ impl Image {
             kernels,
             undefined,
             file: elf.data().to_vec(),
+            positions: OnceLock::new(),
         })
     }
 }

@@ -1,26 +1,41 @@
 //! From addresses in an image to functions and source lines.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use gimli::{Dwarf, EndianSlice, LittleEndian};
 use object::{Object, ObjectSection, ObjectSymbol};
 use omptarget_sim_core::Frame;
+use omptarget_sim_core::check::{ATOMIC_COLUMN, Hooks, Sites, is_system_file};
+use omptarget_sim_gcn::{Position, Positions};
 
 use super::{Elf, Image};
 
 type Lines<'a> = addr2line::Context<EndianSlice<'a, LittleEndian>>;
 
 impl Image {
+    pub fn positions(&self, hooks: &Hooks) -> Positions {
+        let read = || -> Positions {
+            let (base, ranges) = (
+                self.base,
+                position_ranges(&self.file, self.base, hooks).unwrap_or_default(),
+            );
+            Arc::new(move |address| {
+                let offset = address.wrapping_sub(base);
+                let next = ranges.get(ranges.partition_point(|(range, _)| range.end <= offset));
+                let holder = next.filter(|(range, _)| range.contains(&offset));
+                holder.map_or_else(Position::default, |&(_, position)| position)
+            })
+        };
+        Arc::clone(self.positions.get_or_init(read))
+    }
+
     /// The frames at each of `addresses` in turn, inlined calls included.
     pub fn frames(&self, addresses: impl Iterator<Item = u64>) -> Vec<Frame> {
         let Ok(elf) = Elf::parse(&*self.file) else {
             return Vec::new();
         };
-        let section = |id: gimli::SectionId| {
-            let data = elf
-                .section_by_name(id.name())
-                .and_then(|section| section.data().ok());
-            Ok::<_, gimli::Error>(EndianSlice::new(data.unwrap_or_default(), LittleEndian))
-        };
-        let lines = Dwarf::load(section).and_then(Lines::from_dwarf).ok();
+        let lines = line_tables(&elf);
         let frames_at = |address: u64| {
             let offset = address.wrapping_sub(self.base);
             let mut frames = lines
@@ -45,6 +60,40 @@ impl Image {
         };
         addresses.flat_map(frames_at).collect()
     }
+}
+
+fn line_tables<'a>(elf: &Elf<'a>) -> Option<Lines<'a>> {
+    let section = |id: gimli::SectionId| {
+        let data = elf
+            .section_by_name(id.name())
+            .and_then(|section| section.data().ok());
+        Ok::<_, gimli::Error>(EndianSlice::new(data.unwrap_or_default(), LittleEndian))
+    };
+    Dwarf::load(section).and_then(Lines::from_dwarf).ok()
+}
+
+/// The position of each range of offsets that has one, in order.
+fn position_ranges(file: &[u8], base: u64, hooks: &Hooks) -> Option<Vec<(Range<u64>, Position)>> {
+    let lines = line_tables(&Elf::parse(file).ok()?)?;
+    let mut sites = Sites::default();
+    let mut ranges = Vec::new();
+    for (start, length, place) in lines.find_location_range(0, u64::MAX).ok()? {
+        let is_atomic = place.column == Some(ATOMIC_COLUMN);
+        let mut frames = lines.find_frames(start).skip_all_loads().ok()?;
+        let callers = std::iter::from_fn(|| frames.next().ok()?).filter_map(|frame| frame.location);
+        let own = (callers.filter_map(|place| place.file.zip(place.line)))
+            .find(|&(file, line)| line != 0 && !is_system_file(file));
+        let position = Position {
+            site: own.map(|(file, line)| sites.get(hooks, file, line)),
+            has_line: true,
+            // Line 0 is no position.
+            start: place.line.map_or(0, |_| base + start),
+            is_atomic,
+        };
+        ranges.push((start..start + length, position));
+    }
+    ranges.sort_by_key(|(range, _)| range.start);
+    Some(ranges)
 }
 
 fn inlined(lines: &Lines<'_>, offset: u64) -> Option<Vec<Frame>> {

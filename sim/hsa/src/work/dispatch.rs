@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use omptarget_sim_core::memory::{Kind, View};
-use omptarget_sim_gcn::{Fault, Grid, Launch};
+use omptarget_sim_gcn::{Checking, Fault, Grid, Launch};
 
-use super::Place;
 use super::global::Global;
+use super::{Place, checking};
 use crate::agent::{LARGEST_WORKGROUP, LDS_SIZE, Pool};
 use crate::loader::{Image, Kernel};
 use crate::profile::EXECUTED_PROCESSOR;
@@ -34,6 +34,8 @@ pub struct Dispatch {
     packet: Packet,
     /// The arguments when the packet was published.
     arguments: Vec<u8>,
+    /// Until the grid takes it.
+    checking: Option<Box<Checking>>,
     grid: Option<Grid>,
     slices: u64,
     stuck_since: Option<Instant>,
@@ -78,6 +80,7 @@ impl Dispatch {
         Ok(Self {
             image: Arc::clone(image),
             arguments: arguments(runtime, &launch, place.gpu)?.to_vec(),
+            checking: checking::begin(image, &image.program, kernel, &launch, &runtime.memory),
             launch,
             view: View::new(place.gpu, 0, runtime.profile.xnack),
             packet: *packet,
@@ -106,14 +109,20 @@ impl Dispatch {
             self.check_hidden_arguments(runtime);
             self.expose_packet(runtime);
         }
-        let grid = self
-            .grid
-            .get_or_insert_with(|| Grid::new(Arc::clone(&self.image.program), self.launch.clone()));
-        grid.run(
+        let grid = self.grid.get_or_insert_with(|| {
+            Grid::new(
+                Arc::clone(&self.image.program),
+                self.launch.clone(),
+                self.checking.take(),
+            )
+        });
+        let outcome = grid.run(
             &mut Global::new(&runtime.memory, &mut self.view),
             &mut runtime.rng,
             SLICE,
-        )?;
+        );
+        checking::report_races(grid, &self.image, &runtime.memory);
+        outcome?;
         if !grid.is_finished() {
             let deadlock = awaited.then(|| self.deadlock(runtime)).flatten();
             return deadlock.map_or(Ok(false), Err);

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use omptarget_sim_core::check::{self, Operation};
 use omptarget_sim_core::memory::{Access, Memory, View, Window};
 
 const RECENT_WINDOWS: usize = 8;
@@ -80,6 +81,38 @@ impl omptarget_sim_gcn::Memory for Global<'_> {
             }
         }
         Some(())
+    }
+
+    fn show(&mut self, access: &check::Access) -> bool {
+        let Some(hooks) = check::hooks() else {
+            return true;
+        };
+        let write = !matches!(access.operation, Operation::Read | Operation::AtomicRead);
+        let is_store = matches!(access.operation, Operation::Write | Operation::AtomicWrite);
+        let mut show = |address, bytes: u32| {
+            let storage = self.locate(address, bytes as usize, write);
+            let part = check::Access {
+                address,
+                bytes,
+                ..*access
+            };
+            // SAFETY: `locate` has checked the bytes.
+            storage
+                .inspect(|&storage| unsafe { (hooks.access)(&part, storage) })
+                .is_some()
+        };
+        // As in `locate_word`.
+        let is_word = !is_store && access.bytes == 4 && access.address.is_multiple_of(4);
+        let is_valid = show(access.address, access.bytes)
+            || is_word
+                && (0..4)
+                    .filter(|offset| show(access.address + offset, 1))
+                    .count()
+                    > 0;
+        if !is_valid {
+            (hooks.invalid)(access);
+        }
+        is_valid
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Option<()> {

@@ -1,5 +1,6 @@
 //! Work that has been submitted and has not finished: packets, copies and signal handlers.
 
+mod checking;
 mod copy;
 mod dispatch;
 mod failure;

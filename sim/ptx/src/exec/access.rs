@@ -10,7 +10,7 @@ use omptarget_sim_core::memory::{Access, Window};
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
 
 #[inline(always)]
-fn within(aperture: u64, address: u64) -> bool {
+pub(super) fn within(aperture: u64, address: u64) -> bool {
     address >> 32 == aperture >> 32
 }
 
@@ -103,15 +103,9 @@ impl Turn<'_> {
         mut visit: impl FnMut(&mut Self, usize, *mut u8),
     ) -> Result<Window, Trouble> {
         let (size, alignment) = (u64::from(place.size), u64::from(place.alignment));
-        let kept = if place.aperture == 0 {
-            u64::MAX
-        } else {
-            u32::MAX.into()
-        };
         let mut window = Window::default();
         for lane in lanes(path.mask) {
-            let address = place.aperture
-                + (self.row(path, place.base)[lane].wrapping_add(place.offset) & kept);
+            let address = place.address(self.row(path, place.base)[lane]);
             let access = Access {
                 address,
                 size,

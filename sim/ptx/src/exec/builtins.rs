@@ -76,6 +76,9 @@ impl Turn<'_> {
                     && block.device() == self.shape.device =>
             {
                 self.heap.used -= footprint(block.size());
+                if let Some(checking) = &mut self.checking {
+                    checking.detector.forget(block.range());
+                }
                 self.memory.free(address);
                 Ok(())
             }

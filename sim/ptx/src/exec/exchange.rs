@@ -129,6 +129,10 @@ impl Turn<'_> {
                 self.warp.row_mut(arrival.frame, arrival.exchange.in_range)[lane] = in_range.into();
             }
             self.warp.release(group);
+            if let Some(checking) = &mut self.checking {
+                let first = self.warp.index * LANES;
+                (checking.detector).meet(self.team, lanes(group).map(|lane| first + lane));
+            }
         }
     }
 }

@@ -3,6 +3,7 @@
 mod access;
 mod builtins;
 mod calls;
+mod checking;
 mod exchange;
 mod printf;
 mod team;
@@ -11,6 +12,7 @@ mod warp;
 
 use crate::code::{LANES, STACK_BITS};
 use crate::module::{Kernel, Module};
+use checking::Checking;
 use omptarget_sim_core::memory::{Memory, View};
 use omptarget_sim_core::{Cause, Fault, FaultKind, Rng};
 use std::sync::Arc;
@@ -88,6 +90,7 @@ pub struct Launch {
     pub output: Vec<u8>,
     /// PTX instructions executed, summed over threads.
     pub instructions: u64,
+    checking: Option<Box<Checking>>,
     running: Vec<Team>,
     /// Finished teams, kept for their buffers.
     spare: Vec<Team>,
@@ -122,12 +125,19 @@ impl Launch {
             view,
             output: Vec::new(),
             instructions: 0,
+            checking: None,
             running: Vec::new(),
             spare: Vec::new(),
             started: 0,
             turns_since_admission: 0,
             idle_turns: 0,
         }
+    }
+
+    /// Lets `omptarget check` watch, if the program runs under it. Call it on the thread that
+    /// submits the kernel.
+    pub fn offer_to_checker(&mut self, memory: &Memory) {
+        self.checking = Checking::begin(&self.module, self.kernel, &self.shape, memory);
     }
 
     pub fn kernel(&self) -> &Kernel {
@@ -204,6 +214,7 @@ impl Launch {
             view: &mut self.view,
             output: &mut self.output,
             instructions: &mut self.instructions,
+            checking: self.checking.as_deref_mut(),
             outcome: Outcome::default(),
         };
         let outcome = match turn.run(self.rng.turn_length()) {
@@ -221,7 +232,14 @@ impl Launch {
                 false => warp.forget_states(),
             }
         }
-        team.settle(index);
+        let has_passed_barrier = team.settle(index);
+        if let Some(checking) = &mut self.checking {
+            if has_passed_barrier {
+                checking.detector.barrier(team.index);
+            } else if team.is_finished() {
+                checking.detector.end_team(team.index);
+            }
+        }
         if team.is_finished() {
             self.spare.push(self.running.swap_remove(slot));
         } else if team.runnable().next().is_none() {

@@ -100,13 +100,14 @@ impl Team {
             .expect("a running team has a runnable warp")
     }
 
-    /// Takes note of how a warp's turn ended, and opens the barrier that this completes.
+    /// Takes note of how a warp's turn ended, and opens the barrier that this completes. Returns
+    /// whether there was one.
     ///
     /// As on hardware, a barrier counts whole warps, and a warp arrives when all its live lanes have.
-    pub fn settle(&mut self, index: usize) {
+    pub fn settle(&mut self, index: usize) -> bool {
         let warp = &self.warps[index];
         if warp.paths.iter().any(Path::is_runnable) {
-            return;
+            return false;
         }
         self.runnable &= !(1 << index);
         if warp.live == 0 {
@@ -119,7 +120,7 @@ impl Team {
             Some(index)
         };
         let Some((id, count)) = waiting.and_then(|warp| self.warps[warp].barrier()) else {
-            return;
+            return false;
         };
         let at_barrier = |warp: &usize| {
             self.warps[*warp]
@@ -137,6 +138,7 @@ impl Team {
             lanes(arrived).for_each(|warp| self.warps[warp].release(Mask::MAX));
             self.runnable |= arrived;
         }
+        complete
     }
 
     /// For a team in which no warp can run: a waiting warp and lane, and where everyone waits.

@@ -1,5 +1,6 @@
 //! One turn of one warp: the interpreter's main loop.
 
+use super::checking::Checking;
 use super::warp::{Path, State, Warp};
 use super::{Heap, LaunchShape, coordinates};
 use crate::code::{Alu, Code, Instruction, LANES, Mask, Op, Register, Row, Source, Special, lanes};
@@ -52,6 +53,7 @@ pub struct Turn<'a> {
     pub view: &'a mut View,
     pub output: &'a mut Vec<u8>,
     pub instructions: &'a mut u64,
+    pub checking: Option<&'a mut Checking>,
     pub outcome: Outcome,
 }
 
@@ -67,6 +69,14 @@ enum Next {
 impl Turn<'_> {
     /// Runs up to `length` instructions.
     pub fn run(&mut self, length: u32) -> Result<(), Trouble> {
+        // Two copies of the loop, so that checking costs nothing when it is off.
+        match self.checking {
+            Some(_) => self.run_paths::<true>(length),
+            None => self.run_paths::<false>(length),
+        }
+    }
+
+    fn run_paths<const IS_CHECKED: bool>(&mut self, length: u32) -> Result<(), Trouble> {
         if self
             .warp
             .paths
@@ -81,7 +91,7 @@ impl Turn<'_> {
                 return Ok(());
             };
             // The report finds the faulting lane's position among the paths.
-            self.follow(&mut path, length.into())
+            self.follow::<IS_CHECKED>(&mut path, length.into())
                 .inspect_err(|_| self.warp.paths.insert(0, path))?;
         }
         self.warp.since_rotation += self.outcome.executed;
@@ -123,7 +133,11 @@ impl Turn<'_> {
     }
 
     /// Runs one path until it splits, waits, catches up with another, or the turn ends.
-    fn follow(&mut self, path: &mut Path, length: u64) -> Result<(), Trouble> {
+    fn follow<const IS_CHECKED: bool>(
+        &mut self,
+        path: &mut Path,
+        length: u64,
+    ) -> Result<(), Trouble> {
         let code = self.code;
         let rival = self
             .first_path()
@@ -135,7 +149,7 @@ impl Turn<'_> {
         loop {
             self.outcome.executed += 1;
             *self.instructions += u64::from(instruction.counted) * u64::from(threads);
-            match self.execute(instruction, path)? {
+            match self.execute::<IS_CHECKED>(instruction, path)? {
                 Next::Following => path.pc += 1,
                 Next::Jumped => {}
                 Next::Dissolved => return Ok(()),
@@ -167,13 +181,20 @@ impl Turn<'_> {
     }
 
     #[inline(always)]
-    fn execute(&mut self, instruction: &Instruction, path: &mut Path) -> Result<Next, Trouble> {
+    fn execute<const IS_CHECKED: bool>(
+        &mut self,
+        instruction: &Instruction,
+        path: &mut Path,
+    ) -> Result<Next, Trouble> {
         let active = &Path {
             mask: self.guarded(instruction, path),
             ..*path
         };
         if active.mask == 0 {
             return Ok(Next::Following);
+        }
+        if IS_CHECKED {
+            self.show_access(active, &instruction.op);
         }
         match &instruction.op {
             Op::Compute {
@@ -188,12 +209,13 @@ impl Turn<'_> {
                 signed,
                 polls,
             } => self.load(active, *result, place, *signed, *polls)?,
-            Op::Store { value, place } => self.store(active, *value, place)?,
+            Op::Store { value, place, .. } => self.store(active, *value, place)?,
             Op::Atomic {
                 result,
                 place,
                 operands,
                 update,
+                ..
             } => self.atomic(active, *result, place, *operands, &**update)?,
             &Op::Alloca {
                 result,

@@ -2,7 +2,8 @@
 
 use super::{Binding, Lowered, Lowering, Opcode, Refusal, float};
 use crate::code::{
-    Alu, LOCAL_BASE, Op, Place, Register, SHARED_BASE, SINK, STACK_BASE, Source, Special, ZERO, alu,
+    Alu, LOCAL_BASE, Op, Place, Register, SHARED_BASE, SINK, STACK_BASE, Source, Special, Update,
+    ZERO, alu,
 };
 use crate::syntax::{Operand, Space, Type, Variable};
 use std::ops::Range;
@@ -138,6 +139,7 @@ impl<'a> Lowering<'a, '_> {
             self.emit(Op::Store {
                 value: Source::Register(row),
                 place,
+                signals: false,
             });
         }
         self.scope()
@@ -197,11 +199,18 @@ impl<'a> Lowering<'a, '_> {
             }
             return Ok(());
         }
+        let signals = ["volatile", "relaxed", "release"]
+            .iter()
+            .any(|modifier| opcode.has(modifier));
         for (&value, place) in values
             .iter()
             .zip(element_places(self.place(opcode, address)?, values.len()))
         {
-            self.emit(Op::Store { value, place });
+            self.emit(Op::Store {
+                value,
+                place,
+                signals,
+            });
         }
         Ok(())
     }
@@ -252,6 +261,11 @@ impl<'a> Lowering<'a, '_> {
             place,
             operands,
             update,
+            kind: match name {
+                Some("cas") => Update::Swap,
+                Some("and" | "or" | "xor") => Update::Bitwise,
+                _ => Update::Other,
+            },
         });
         Ok(())
     }

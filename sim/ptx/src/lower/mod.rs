@@ -18,6 +18,7 @@ use crate::code::{
     self, Alu, Builtin, Code, FIRST_FREE, Function, LANES, Op, Register, SHARED_BASE, Source, ZERO,
 };
 use crate::module::SourceLines;
+use crate::positions;
 use crate::syntax::{self, Operand, Space, Statement, Type, Variable};
 use opcode::Opcode;
 use operands::{Binding, Scope};
@@ -170,7 +171,14 @@ impl<'a> Lowering<'a, '_> {
     ) -> Result<Uses, String> {
         let body = function.body.as_deref().unwrap_or_default();
         self.signature(function, body)?;
+        self.function.has_lines = body.iter().any(positions::shows_lines);
+        let mut starts = positions::LineStarts::default();
         for statement in body {
+            if starts.is_at(statement) {
+                self.code
+                    .line_starts
+                    .push(self.code.instructions.len() as u32);
+            }
             match statement {
                 Statement::Open => {
                     self.blocks_opened += 1;

@@ -1,0 +1,73 @@
+//! Loads that the optimiser has every thread make, though only one uses the value.
+//!
+//! It moves the load of a variable ahead of `if (thread == 0)`. And in a kernel that it makes SPMD,
+//! all threads repeat the first one's loads, while that one alone stores, with a barrier only
+//! afterwards. Either way, the warp that stores has just made the same load.
+
+use rustc_hash::FxHashMap;
+
+use super::order::Thread;
+use super::shadow::{CHUNK_BYTES, chunks};
+use super::{Kernel, Lane, Operation, Purpose, Site, Step};
+
+/// A chunk of memory, the site of its loads, and the thread that stores to it.
+pub type Pardon = (u64, Site, Thread);
+
+/// Whose loads a pardon is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    Team,
+    Grid,
+}
+
+/// One team's since its last barrier, by chunk and warp.
+#[derive(Default)]
+pub struct IdleLoads(FxHashMap<(u64, u32), Vec<(Site, Reach)>>);
+
+impl IdleLoads {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// Notes a load that may be idle, or the pardons that a store earns.
+    #[inline]
+    pub fn see(
+        &mut self,
+        kernel: &Kernel,
+        step: &Step,
+        lanes: &[Lane],
+        pardons: &mut FxHashMap<Pardon, Reach>,
+    ) {
+        let first = &lanes[0];
+        let is_of_variable = || lanes.iter().all(|lane| lane.address == first.address);
+        let keys =
+            chunks(first.address, step.bytes).map(|it| (it, first.thread / kernel.warp_size));
+        let reach = match step.operation {
+            Operation::Read if step.purpose == Purpose::Moved => Reach::Grid,
+            Operation::Read if kernel.is_made_spmd && first.thread == 0 => Reach::Team,
+            Operation::Write if !self.0.is_empty() && is_of_variable() => {
+                for key in keys {
+                    for &(site, reach) in self.0.get(&key).into_iter().flatten() {
+                        if reach == Reach::Grid || first.thread == 0 {
+                            let thread = Thread::new(step.team, first.thread);
+                            pardons.insert((key.0, site, thread), reach);
+                        }
+                    }
+                }
+                return;
+            }
+            _ => return,
+        };
+        for key in keys.filter(|_| is_of_variable()) {
+            let loads = self.0.entry(key).or_default();
+            if !loads.contains(&(step.site, reach)) {
+                loads.push((step.site, reach));
+            }
+        }
+    }
+
+    pub fn has(&self, kernel: &Kernel, thread: Thread, address: u64) -> bool {
+        let warp = thread.index() as u32 / kernel.warp_size;
+        self.0.contains_key(&(address / CHUNK_BYTES, warp))
+    }
+}

@@ -1,0 +1,126 @@
+//! A simulator's side of `omptarget check`: finds races in a kernel, and tells the checker.
+//!
+//! An interpreter describes each memory instruction as a [`Step`] before it executes it, and says
+//! when threads meet. `order` knows which accesses that orders, `shadow` remembers the latest
+//! accesses of each byte, `races` has the rules, and `idle_loads` an exception to them.
+
+mod idle_loads;
+mod order;
+mod races;
+mod shadow;
+mod sites;
+
+pub use omptarget_findings::ATOMIC_COLUMN;
+pub use omptarget_findings::hooks::{Access, ConstructId, Hooks, Operation, Site};
+pub use races::{Detector, Race};
+pub use sites::{Sites, is_system_file};
+
+use std::sync::LazyLock;
+
+use omptarget_findings::hooks;
+
+use crate::memory::{Kind, Memory};
+
+/// The checker, if the program runs under it. The first call asks the dynamic loader, so make it
+/// before taking a lock.
+pub fn hooks() -> Option<&'static Hooks> {
+    static HOOKS: LazyLock<Option<&Hooks>> = LazyLock::new(Hooks::find);
+    *HOOKS
+}
+
+/// What the rules need to know of a kernel and its GPU.
+#[derive(Clone, Copy, Default)]
+pub struct Kernel {
+    pub construct: ConstructId,
+    pub team_size: u32,
+    /// A power of two.
+    pub warp_size: u32,
+    /// A warp has one program counter, so each of its instructions follows all the earlier ones.
+    pub runs_in_step: bool,
+    /// The compiler has left out the barriers, since a team is one such warp.
+    pub lacks_barriers: bool,
+    /// An atomic store may be the same instruction as a plain one.
+    pub hides_atomic_stores: bool,
+    /// The optimiser has made all threads run the code that was written for the team's first.
+    pub is_made_spmd: bool,
+}
+
+impl Kernel {
+    /// Reads the mode from the variable `<kernel>_kernel_environment`, at `environment`.
+    pub fn is_made_spmd(memory: &Memory, environment: u64) -> bool {
+        const MODE_OFFSET: u64 = 2;
+        const GENERIC_AND_SPMD: u8 = 3;
+        let mode = memory.locate(environment + MODE_OFFSET, 1);
+        // SAFETY: `locate` has checked the byte.
+        mode.is_ok_and(|mode| unsafe { *mode } == GENERIC_AND_SPMD)
+    }
+}
+
+/// One memory instruction of one warp.
+#[derive(Clone, Copy)]
+pub struct Step {
+    /// Its position in the grid.
+    pub team: u64,
+    pub operation: Operation,
+    pub site: Site,
+    pub bytes: u32,
+    pub purpose: Purpose,
+}
+
+/// What is known of an instruction beyond its operation.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Purpose {
+    #[default]
+    Ordinary,
+    /// Its function has no source lines, so it is the device runtime's or the compiler's. Those
+    /// order their use of shared memory in ways of their own.
+    Internal,
+    /// A plain load that starts a loop of compare-and-swap, which mends whatever it read.
+    Guess,
+    /// A plain load with no source position of its own. The optimiser may have moved it ahead of
+    /// a condition, to where threads run it that have no use for the value.
+    Moved,
+    /// An atomic update by which a compiler may be reaching only a byte or two of the word.
+    Masked,
+}
+
+/// One thread's part in a [`Step`].
+#[derive(Clone, Copy, Default)]
+pub struct Lane {
+    /// Within its team.
+    pub thread: u32,
+    pub address: u64,
+    pub is_shared: bool,
+    /// For a step that writes: the bytes before the step, and what this thread makes of them.
+    pub old: u128,
+    pub new: u128,
+}
+
+impl Race {
+    /// `name` gives the simulator's own name for the memory at an address, and where that starts.
+    pub fn report(
+        &self,
+        hooks: &Hooks,
+        memory: &Memory,
+        name: impl FnOnce(u64) -> Option<(String, u64)>,
+    ) {
+        let address = self.later.address;
+        let allocation = memory.find(address);
+        // The host takes part in ordering these, as when it empties the ring that `printf` fills.
+        if allocation.is_some_and(|allocation| allocation.kind() == Kind::Pinned) {
+            return;
+        }
+        let (name, start) = name(address).unwrap_or((String::new(), address));
+        let name = sites::as_written(&name);
+        let race = hooks::Race {
+            earlier: self.earlier,
+            later: self.later,
+            parties: self.parties,
+            name: name.as_ptr(),
+            name_bytes: name.len(),
+            offset: address - start,
+        };
+        // SAFETY: the name outlives the call.
+        unsafe { (hooks.race)(&race) };
+    }
+}

@@ -1,0 +1,424 @@
+//! The rules by which two accesses that nothing orders are a race.
+//!
+//! A plain store of what memory holds already is a *rewrite*. It cannot change what anybody reads,
+//! so it counts as a load. Compilers and the device runtime have all threads of a team store the
+//! same value, and then load it.
+
+use std::ops::Range;
+
+use omptarget_findings::hooks::Parties;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::idle_loads::{IdleLoads, Pardon, Reach};
+use super::order::{CHANNELS, MOST_TEAMS, Order, Thread, Time};
+use super::shadow::{CHUNK_BYTES, PAGE_BYTES, Page, Shadow, Stamp, chunks};
+use super::{Access, Kernel, Lane, Operation, Purpose, Site, Step};
+
+pub struct Race {
+    pub(super) earlier: Access,
+    pub(super) later: Access,
+    pub(super) parties: Parties,
+}
+
+/// Finds the races of one launch.
+pub struct Detector {
+    rules: Rules,
+    global: Shadow,
+    teams: FxHashMap<u64, Team>,
+}
+
+#[derive(Default)]
+struct Team {
+    shared: Shadow,
+    excuses: Excuses,
+}
+
+/// What makes some of a team's unordered accesses harmless.
+#[derive(Default)]
+struct Excuses {
+    /// By the chunk that they have rewritten.
+    rewriters: FxHashMap<u64, Rewriters>,
+    idle_loads: IdleLoads,
+}
+
+/// The threads that have repeated a store which did not happen before theirs.
+#[derive(Default)]
+struct Rewriters {
+    original: Stamp,
+    first: Stamp,
+    threads: [u64; 16],
+}
+
+struct Rules {
+    kernel: Kernel,
+    order: Order,
+    /// For each word that has been accessed atomically: by its team, if shared, and its address.
+    channels: FxHashMap<(Option<u64>, u64), u8>,
+    /// Loads that do not race with a store, since its own warp had made them idly just before.
+    pardons: FxHashMap<Pardon, Reach>,
+    found: Vec<Race>,
+    seen: FxHashSet<(Site, Operation, Site, Operation)>,
+}
+
+/// One thread's access, as the rules see it.
+#[derive(Clone, Copy)]
+struct Event {
+    stamp: Stamp,
+    address: u64,
+    bytes: u32,
+    is_shared: bool,
+    is_rewrite: bool,
+}
+
+impl Detector {
+    pub fn new(kernel: Kernel) -> Self {
+        Self {
+            rules: Rules {
+                order: Order::new(&kernel),
+                kernel,
+                channels: FxHashMap::default(),
+                pardons: FxHashMap::default(),
+                found: Vec::new(),
+                seen: FxHashSet::default(),
+            },
+            global: Shadow::default(),
+            teams: FxHashMap::default(),
+        }
+    }
+
+    pub fn kernel(&self) -> &Kernel {
+        &self.rules.kernel
+    }
+
+    /// Those since the last call. Each pair of lines comes once.
+    pub fn take_races(&mut self) -> Vec<Race> {
+        std::mem::take(&mut self.rules.found)
+    }
+
+    /// The team's order, unless the launch has outgrown the numbers for teams or times.
+    fn order(&mut self, team: u64) -> Option<&mut Order> {
+        let order = &mut self.rules.order;
+        (team < MOST_TEAMS && order.now < Time::MAX).then(|| {
+            order.admit(team as usize);
+            order
+        })
+    }
+
+    pub fn barrier(&mut self, team: u64) {
+        if let Some(order) = self.order(team) {
+            order.barrier(team as usize);
+        }
+        if let Some(team) = self.teams.get_mut(&team) {
+            team.excuses.idle_loads.clear();
+        }
+    }
+
+    /// These threads of one warp have waited for each other.
+    pub fn meet(&mut self, team: u64, threads: impl Iterator<Item = usize> + Clone) {
+        if let Some(order) = self.order(team) {
+            order.meet(team as usize, threads);
+        }
+    }
+
+    pub fn end_team(&mut self, team: u64) {
+        if let Some(order) = self.order(team) {
+            order.end(team as usize);
+        }
+        self.teams.remove(&team);
+    }
+
+    /// For a block of the heap whose addresses will not be used again.
+    pub fn forget(&mut self, block: Range<u64>) {
+        self.global.forget(block);
+    }
+
+    /// The lanes are in the order in which they take effect.
+    pub fn step(&mut self, step: &Step, lanes: &[Lane]) {
+        if step.purpose == Purpose::Guess || lanes.is_empty() || self.order(step.team).is_none() {
+            return;
+        }
+        let (rules, team) = (&mut self.rules, self.teams.entry(step.team).or_default());
+        if rules.kernel.runs_in_step {
+            rules.order.tick();
+        }
+        team.excuses
+            .idle_loads
+            .see(&rules.kernel, step, lanes, &mut rules.pardons);
+        let is_plain = match step.operation {
+            Operation::Read => step.purpose != Purpose::Internal,
+            Operation::Write => {
+                step.purpose != Purpose::Internal
+                    && (!rules.kernel.hides_atomic_stores || rules.channels.is_empty())
+            }
+            _ => false,
+        };
+        let may_overlap = step.operation == Operation::Write
+            && !lanes.is_sorted_by(|low, high| low.address < high.address);
+        let event = |index: usize, now: Time| {
+            let lane = &lanes[index];
+            let thread = Thread::new(step.team, lane.thread);
+            let earlier = &lanes[..if may_overlap { index } else { 0 }];
+            let earlier = earlier.iter().rfind(|it| it.address == lane.address);
+            Event {
+                stamp: Stamp::new(now, thread, step.site, step.operation),
+                address: lane.address,
+                bytes: step.bytes,
+                is_shared: lane.is_shared,
+                is_rewrite: step.operation == Operation::Write
+                    && lane.new == earlier.map_or(lane.old, |it| it.new),
+            }
+        };
+        let mut index = 0;
+        while let Some(lane) = lanes.get(index) {
+            let shadow = match lane.is_shared {
+                true => &mut team.shared,
+                false => &mut self.global,
+            };
+            let is_in_page = |other: &Lane| {
+                let last = other.address + u64::from(step.bytes) - 1;
+                (other.address ^ lane.address | last ^ lane.address) < PAGE_BYTES
+            };
+            if is_plain && is_in_page(lane) {
+                // Neighbouring lanes mostly share a page, which saves looking it up.
+                let page = shadow.page(lane.address);
+                while lanes.get(index).is_some_and(is_in_page) {
+                    rules.access_page(page, &mut team.excuses, &event(index, rules.order.now));
+                    index += 1;
+                }
+            } else {
+                let event = event(index, rules.order.now);
+                rules.access_any(shadow, &mut team.excuses, step, lane, event);
+                index += 1;
+            }
+        }
+    }
+}
+
+impl Rules {
+    /// Handles what may be atomic, or may span pages.
+    fn access_any(
+        &mut self,
+        shadow: &mut Shadow,
+        excuses: &mut Excuses,
+        step: &Step,
+        lane: &Lane,
+        mut event: Event,
+    ) {
+        use Operation::*;
+        let word = (lane.is_shared.then_some(step.team), lane.address & !3);
+        let is_internal = step.purpose == Purpose::Internal && lane.is_shared;
+        let is_flag = || step.bytes <= 8 && self.channels.contains_key(&word);
+        let operation = match step.operation {
+            Write if self.kernel.hides_atomic_stores && is_flag() => AtomicWrite,
+            Read if self.kernel.hides_atomic_stores && is_internal && is_flag() => AtomicRead,
+            operation => operation,
+        };
+        let Stamp { time, thread, .. } = event.stamp;
+        event.stamp = Stamp::new(time, thread, step.site, operation);
+        event.is_rewrite &= operation == Write;
+        let next = (self.channels.len() % CHANNELS) as u8;
+        let channel = (!matches!(operation, Read | Write))
+            .then(|| *self.channels.entry(word).or_insert(next));
+        if step.purpose == Purpose::Masked {
+            let changed = (lane.old ^ lane.new) as u32;
+            let (low, high) = (changed.trailing_zeros() / 8, changed.leading_zeros() / 8);
+            event.address += u64::from(low);
+            event.bytes = step.bytes.saturating_sub(low + high);
+        }
+
+        let end = event.address + u64::from(event.bytes);
+        while event.address < end {
+            let page_end = (event.address + 1).next_multiple_of(PAGE_BYTES);
+            event.bytes = (end.min(page_end) - event.address) as u32;
+            let page = shadow.page(event.address);
+            if let Some(channel) = channel.filter(|_| self.kernel.hides_atomic_stores) {
+                self.take_store_for_atomic(page, &event, channel);
+            }
+            if !is_internal {
+                self.access_page(page, excuses, &event);
+            } else if operation == Write {
+                for cell in page.cells(event.address, event.bytes.into()) {
+                    *page.writes.entry(cell, page.cell_bits) = Stamp::default();
+                }
+            }
+            event.address = page_end;
+        }
+        // Orderings and fences leave too little trace in the code, so every atomic has them all.
+        if let Some(channel) = channel {
+            self.order.acquire(thread, channel);
+            if operation != AtomicRead {
+                self.order.release(thread, channel);
+            }
+        }
+    }
+
+    /// A store that an atomic load meets may have been atomic, and then it has published data.
+    fn take_store_for_atomic(&mut self, page: &mut Page, event: &Event, channel: u8) {
+        for cell in page.cells(event.address, event.bytes.into()) {
+            if let Some(&store) = page.writes.get(cell)
+                && event.stamp.is(Operation::AtomicRead)
+                && self.is_concurrent(store, event)
+            {
+                self.order.release(store.thread, channel);
+                *page.writes.entry(cell, page.cell_bits) = Stamp::default();
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn is_concurrent(&self, earlier: Stamp, event: &Event) -> bool {
+        earlier.time != 0
+            && !(self.order).precedes(earlier.thread, earlier.time, event.stamp.thread)
+    }
+
+    #[inline(always)]
+    fn access_page(&mut self, page: &mut Page, excuses: &mut Excuses, event: &Event) {
+        let stamp = event.stamp;
+        let is_plain = stamp.is(Operation::Read) || stamp.is(Operation::Write);
+        let changes =
+            !(event.is_rewrite || stamp.is(Operation::Read) || stamp.is(Operation::AtomicRead));
+        for cell in page.cells(event.address, event.bytes.into()) {
+            if let Some(&write) = page.writes.get(cell)
+                && self.is_concurrent(write, event)
+            {
+                let reads = page.reads.get(cell).copied().unwrap_or_default();
+                self.meet_concurrent_write(write, reads, excuses, event);
+            }
+            if let Some(&write) = page.atomic_writes.get(cell)
+                && is_plain
+                && self.is_concurrent(write, event)
+            {
+                self.report(write, event);
+            }
+            if !changes {
+                self.remember_read(page.reads.entry(cell, page.cell_bits), event);
+                continue;
+            }
+            for &read in page.reads.get(cell).into_iter().flatten() {
+                if (is_plain || !read.is(Operation::AtomicRead)) && self.is_concurrent(read, event)
+                {
+                    self.report(read, event);
+                }
+            }
+            let column = match is_plain {
+                true => &mut page.writes,
+                false => &mut page.atomic_writes,
+            };
+            *column.entry(cell, page.cell_bits) = stamp;
+        }
+    }
+
+    /// Whoever writes next is then concurrent with one of the two, if with any.
+    #[inline(always)]
+    fn remember_read(&self, [first, second]: &mut [Stamp; 2], event: &Event) {
+        let distance = |it: &Stamp| first.thread.distance(it.thread);
+        if !self.is_concurrent(*first, event) {
+            *first = event.stamp;
+        } else if distance(&event.stamp) > distance(second) || !self.is_concurrent(*second, event) {
+            *second = event.stamp;
+        }
+    }
+
+    fn meet_concurrent_write(
+        &mut self,
+        write: Stamp,
+        reads: [Stamp; 2],
+        excuses: &mut Excuses,
+        event: &Event,
+    ) {
+        let index = event.stamp.thread.index();
+        let (word, bit) = (index / 64, 1 << (index % 64));
+        if event.is_rewrite {
+            for chunk in chunks(event.address, event.bytes) {
+                let rewriters = excuses.rewriters.entry(chunk).or_default();
+                if rewriters.original.time < write.time {
+                    *rewriters = Rewriters {
+                        original: write,
+                        first: event.stamp,
+                        ..Rewriters::default()
+                    };
+                }
+                rewriters.threads[word] |= bit;
+            }
+            return self.find_lost_update(write, reads, excuses, event);
+        }
+        let is_load = event.stamp.is(Operation::Read) || event.stamp.is(Operation::AtomicRead);
+        let follows_rewrite = excuses
+            .rewriters
+            .get(&(event.address / CHUNK_BYTES))
+            .is_some_and(|it| {
+                it.original.time >= write.time
+                    && (it.threads[word] & bit != 0 || !self.is_concurrent(it.first, event))
+            });
+        if !(is_load && follows_rewrite) {
+            self.report(write, event);
+        }
+    }
+
+    /// Threads that each add one to a counter may all store the same value. Their loads give
+    /// them away, unless those are pardoned, or in order because the lanes run in step.
+    fn find_lost_update(
+        &mut self,
+        write: Stamp,
+        reads: [Stamp; 2],
+        excuses: &Excuses,
+        event: &Event,
+    ) {
+        let thread = event.stamp.thread;
+        if event.is_shared && self.kernel.lacks_barriers {
+            return;
+        }
+        let is_same_instruction = self.kernel.runs_in_step && write.time == self.order.now;
+        let is_own_load = |read: &Stamp| {
+            read.is(Operation::Read)
+                && read.time > self.order.last_barrier(thread.team())
+                && 1 << read.thread.distance(thread) <= u64::from(self.kernel.warp_size)
+        };
+        if is_same_instruction && reads.iter().any(is_own_load)
+            || excuses.idle_loads.has(&self.kernel, thread, event.address)
+        {
+            self.report(write, event);
+        }
+    }
+
+    fn is_pardoned(&self, load: Stamp, store: Stamp, event: &Event) -> bool {
+        let is_in_reach = |chunk| match self.pardons.get(&(chunk, load.site(), store.thread)) {
+            Some(Reach::Grid) => true,
+            Some(Reach::Team) => load.thread.team() == store.thread.team(),
+            None => false,
+        };
+        load.is(Operation::Read) && chunks(event.address, event.bytes).any(is_in_reach)
+    }
+
+    #[cold]
+    fn report(&mut self, earlier: Stamp, event: &Event) {
+        let later = event.stamp;
+        let pair = (
+            earlier.site(),
+            earlier.operation(),
+            later.site(),
+            later.operation(),
+        );
+        if self.is_pardoned(earlier, later, event)
+            || self.is_pardoned(later, earlier, event)
+            || !self.seen.insert(pair)
+        {
+            return;
+        }
+        let access = |stamp: Stamp| Access {
+            address: event.address,
+            bytes: event.bytes,
+            operation: stamp.operation(),
+            site: stamp.site(),
+            construct: self.kernel.construct,
+        };
+        self.found.push(Race {
+            earlier: access(earlier),
+            later: access(later),
+            parties: match earlier.thread.team() == later.thread.team() {
+                true => Parties::ThreadsOfOneTeam,
+                false => Parties::Teams,
+            },
+        });
+    }
+}

@@ -1,0 +1,264 @@
+//! Shows `omptarget check` each access before it takes effect.
+
+use std::sync::Arc;
+
+use omptarget_sim_core::check::{self, Detector, Lane, Operation, Purpose, Site, Step};
+use rustc_hash::FxHashMap;
+
+use crate::instruction::{
+    Access, Action, Control, Instruction, PRIVATE_APERTURE, SHARED_APERTURE, Space, Transfer,
+};
+use crate::opcodes::Lanes;
+use crate::wave::{Wave, lanes_of};
+use crate::{LANES, Memory, Program};
+
+/// What an image's line tables say of an instruction.
+#[derive(Clone, Copy, Default)]
+pub struct Position {
+    /// `None` if neither it nor a call that it was inlined through is the program's own.
+    pub site: Option<Site>,
+    pub has_line: bool,
+    /// Where the instructions that share its position start.
+    pub start: u64,
+    /// The compiler's driver has marked it as an atomic load or store.
+    pub is_atomic: bool,
+}
+
+/// The position of the instruction at an address.
+pub type Positions = Arc<dyn Fn(u64) -> Position + Send + Sync>;
+
+pub struct Checking {
+    pub detector: Detector,
+    program: Arc<Program>,
+    positions: Positions,
+    /// By the address that follows the instruction.
+    known: FxHashMap<u64, (Option<Site>, Operation, Purpose)>,
+    /// Where the wavefront whose turn it is stands in the grid.
+    pub(crate) team: u64,
+    pub(crate) wave: usize,
+    /// Kept for its buffer.
+    lanes: Vec<Lane>,
+}
+
+impl Checking {
+    pub fn new(kernel: check::Kernel, program: Arc<Program>, positions: Positions) -> Box<Self> {
+        Box::new(Self {
+            detector: Detector::new(kernel),
+            program,
+            positions,
+            known: FxHashMap::default(),
+            team: 0,
+            wave: 0,
+            lanes: Vec::new(),
+        })
+    }
+
+    /// `wave.pc` has moved on past the instruction.
+    fn step(&mut self, wave: &Wave, instruction: &Instruction, bytes: usize) -> Step {
+        let classify = || {
+            let pc = wave.pc - 4 * instruction.words as u64;
+            classify(&self.program, &self.positions, pc, instruction)
+        };
+        let (site, operation, purpose) = *self.known.entry(wave.pc).or_insert_with(classify);
+        // A return address belongs to the instruction after the call.
+        let mut callers = wave.calls.iter().rev();
+        let site = site.or_else(|| callers.find_map(|call| (self.positions)(call - 1).site));
+        Step {
+            team: self.team,
+            operation,
+            site: site.unwrap_or_default(),
+            bytes: bytes as u32,
+            purpose,
+        }
+    }
+
+    fn shown(&self, step: &Step, address: u64) -> check::Access {
+        check::Access {
+            address,
+            bytes: step.bytes,
+            operation: step.operation,
+            site: step.site,
+            construct: self.detector.kernel().construct,
+        }
+    }
+
+    fn lane(&self, lane: usize, address: u64) -> Lane {
+        Lane {
+            thread: (self.wave * LANES + lane) as u32,
+            address,
+            is_shared: address >> 32 == SHARED_APERTURE,
+            ..Lane::default()
+        }
+    }
+
+    #[cold]
+    pub(crate) fn show_scalar_load(
+        &mut self,
+        wave: &Wave,
+        instruction: &Instruction,
+        global: &mut dyn Memory,
+        address: u64,
+        bytes: usize,
+    ) {
+        // With no lane active, it is in a branch that no thread takes.
+        let Some(lane) = lanes_of(wave.exec()).next() else {
+            return;
+        };
+        let step = self.step(wave, instruction, bytes);
+        if global.show(&self.shown(&step, address)) {
+            self.detector.step(&step, &[self.lane(lane, address)]);
+        }
+    }
+
+    /// It leaves a bad address for the access itself to report.
+    #[cold]
+    pub(crate) fn show_access(
+        &mut self,
+        wave: &Wave,
+        instruction: &Instruction,
+        (global, lds): (&mut dyn Memory, &[u8]),
+        access: &Access,
+        addresses: &Lanes,
+    ) {
+        let outside_stack = |&lane: &usize| addresses[lane] >> 32 != PRIVATE_APERTURE;
+        if is_of_stack(access) || !lanes_of(wave.exec()).any(|lane| outside_stack(&lane)) {
+            return;
+        }
+        let step = self.step(wave, instruction, access.size);
+        let is_load = matches!(access.transfer, Transfer::Load { .. });
+        self.lanes.clear();
+        for index in lanes_of(wave.exec()).filter(outside_stack) {
+            let mut lane = self.lane(index, addresses[index]);
+            let is_repeat = is_load
+                && self
+                    .lanes
+                    .last()
+                    .is_some_and(|it| it.address == lane.address);
+            if is_repeat {
+                continue;
+            }
+            if !lane.is_shared && !global.show(&self.shown(&step, lane.address)) {
+                return;
+            }
+            if !is_load {
+                let mut old = [0; 16];
+                let bytes = &mut old[..access.size];
+                let start = lane.address as u32 as usize;
+                match lds.get(start..start + access.size) {
+                    Some(shared) if lane.is_shared => bytes.copy_from_slice(shared),
+                    _ if lane.is_shared => return,
+                    _ => _ = global.read(lane.address, bytes),
+                }
+                lane.old = u128::from_le_bytes(old);
+                lane.new = written(wave, access, index, lane.old);
+            }
+            self.lanes.push(lane);
+        }
+        self.detector.step(&step, &self.lanes);
+    }
+}
+
+fn is_of_stack(access: &Access) -> bool {
+    matches!(access.space, Space::Scratch { .. } | Space::Buffer { .. })
+}
+
+/// What a lane's store or atomic operation makes of `old`.
+fn written(wave: &Wave, access: &Access, lane: usize, old: u128) -> u128 {
+    let value = match access.transfer {
+        Transfer::Store { from, shift } => {
+            let words = (from..from + access.size.div_ceil(4) as u16).rev();
+            words.fold(0, |high, word| {
+                high << 32 | u128::from(wave.row(word)[lane])
+            }) >> shift
+        }
+        Transfer::Atomic {
+            op, data, second, ..
+        } => op(
+            old as u64,
+            wave.lane_pair(data, lane),
+            wave.lane_pair(second, lane),
+        )
+        .into(),
+        Transfer::Load { .. } => old,
+    };
+    value & u128::MAX >> (128 - 8 * access.size)
+}
+
+fn is_swap(instruction: &Instruction) -> bool {
+    instruction.name.contains("cmpswap") || instruction.name.contains("cmpst")
+}
+
+fn classify(
+    program: &Program,
+    positions: &Positions,
+    pc: u64,
+    instruction: &Instruction,
+) -> (Option<Site>, Operation, Purpose) {
+    /// The bits that take a global or flat access past the caches: `glc` or `sc0`, and `sc1`.
+    const COHERENT: u32 = 1 << 16 | 1 << 25;
+    let position = positions(pc);
+    let access = match &instruction.action {
+        Action::Access(access) | Action::AccessPair([access, _]) => Some(access),
+        _ => None,
+    };
+    let is_atomic = position.is_atomic
+        || access.is_some_and(|it| !matches!(it.space, Space::Lds))
+            && program.word(pc) & COHERENT != 0;
+    let operation = match (access.map(|access| access.transfer), is_atomic) {
+        (Some(Transfer::Atomic { .. }), _) => Operation::AtomicUpdate,
+        (Some(Transfer::Store { .. }), true) => Operation::AtomicWrite,
+        (Some(Transfer::Store { .. }), false) => Operation::Write,
+        (_, true) => Operation::AtomicRead,
+        (_, false) => Operation::Read,
+    };
+    let is_bitwise = ["_and", "_or", "_xor", "_mskor"]
+        .iter()
+        .any(|it| instruction.name.contains(it));
+    let purpose = match operation {
+        Operation::Read if is_swapped_next(program, positions, pc, access) => Purpose::Guess,
+        Operation::AtomicUpdate
+            if (is_bitwise || is_swap(instruction)) && access.is_some_and(|it| it.size == 4) =>
+        {
+            Purpose::Masked
+        }
+        _ if !position.has_line => Purpose::Internal,
+        // One instruction may come first, to put the address in a vector register.
+        Operation::Read if pc - position.start > access.map_or(0, |_| 4) => Purpose::Moved,
+        _ => Purpose::Ordinary,
+    };
+    (position.site, operation, purpose)
+}
+
+/// Whether a compare-and-swap soon follows the load at `pc`, on its line or through its registers.
+/// `load` is `None` for a scalar one, whose address is in other registers in any case.
+fn is_swapped_next(
+    program: &Program,
+    positions: &Positions,
+    pc: u64,
+    load: Option<&Access>,
+) -> bool {
+    const LONGEST_UPDATE: usize = 256;
+    let following = std::iter::successors(Some(pc), |&pc| {
+        Some(pc + 4 * program.fetch(pc)?.words as u64)
+    });
+    for next in following.skip(1).take(LONGEST_UPDATE) {
+        let Some(instruction) = program.fetch(next) else {
+            break;
+        };
+        match &instruction.action {
+            Action::Control(Control::End | Control::Barrier) => break,
+            Action::Access(swap) if is_swap(instruction) => {
+                let is_same = |load: &Access| {
+                    load.size == swap.size
+                        && ((load.address, load.offset) == (swap.address, swap.offset)
+                            || positions(pc).site == positions(next).site)
+                };
+                if load.is_none_or(is_same) {
+                    return true;
+                }
+            }
+            _ => {}
+        }
+    }
+    false
+}

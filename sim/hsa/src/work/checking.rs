@@ -1,0 +1,49 @@
+//! A dispatch under `omptarget check`.
+
+use std::sync::Arc;
+
+use omptarget_sim_core::check;
+use omptarget_sim_core::memory::Memory;
+use omptarget_sim_gcn::{Checking, Grid, LANES, Launch, Program};
+
+use crate::loader::{Image, Kernel};
+
+/// Call it as the packet is submitted. `None` unless the program runs under the checker.
+pub fn begin(
+    image: &Image,
+    program: &Arc<Program>,
+    kernel: &Kernel,
+    launch: &Launch,
+    memory: &Memory,
+) -> Option<Box<Checking>> {
+    let hooks = check::hooks()?;
+    let environment = format!("{}_kernel_environment", kernel.metadata.name);
+    let environment = image.symbols.iter().find(|it| it.name == environment);
+    let facts = check::Kernel {
+        construct: (hooks.launching)(),
+        team_size: launch.workgroup.iter().product(),
+        warp_size: LANES as u32,
+        runs_in_step: true,
+        lacks_barriers: kernel.metadata.largest_workgroup <= LANES as u64,
+        hides_atomic_stores: true,
+        is_made_spmd: environment.is_some_and(|it| check::Kernel::is_made_spmd(memory, it.address)),
+    };
+    Some(Checking::new(
+        facts,
+        Arc::clone(program),
+        image.positions(hooks),
+    ))
+}
+
+pub fn report_races(grid: &mut Grid, image: &Image, memory: &Memory) {
+    let Some((checking, hooks)) = grid.checking().zip(check::hooks()) else {
+        return;
+    };
+    for race in checking.detector.take_races() {
+        race.report(hooks, memory, |address| {
+            let mut symbols = image.symbols.iter();
+            let symbol = symbols.find(|it| address.wrapping_sub(it.address) < it.size)?;
+            Some((symbol.name.clone(), symbol.address))
+        });
+    }
+}

@@ -1,0 +1,98 @@
+//! What `omptarget check` needs to know of each instruction.
+
+use omptarget_sim_core::check::{Hooks, Purpose, Site, Sites};
+
+use crate::code::{Code, Instruction, Op, Place, Update};
+use crate::syntax::Statement;
+
+#[derive(Clone, Copy, Default)]
+pub struct Position {
+    /// `None` in a function that has no line of the program's own.
+    pub site: Option<Site>,
+    pub purpose: Purpose,
+}
+
+/// `ptxas` blanks the `.loc` directives of the PTX in a cubin, but keeps their labels.
+pub fn shows_lines(statement: &Statement) -> bool {
+    match statement {
+        Statement::Location { .. } => true,
+        Statement::Label(name) => name.starts_with("$L__tmp"),
+        _ => false,
+    }
+}
+
+/// Finds the instructions of a function that follow a `.loc`, or the blank line that is left of one.
+#[derive(Default)]
+pub struct LineStarts {
+    /// The line of the PTX that the next statement is on, if nothing comes between.
+    next: u32,
+    /// A block whose first instruction has no position gets a `.loc` for line 0.
+    is_block_start: bool,
+}
+
+impl LineStarts {
+    pub fn is_at(&mut self, statement: &Statement) -> bool {
+        match statement {
+            Statement::Instruction(instruction) => {
+                let follows_gap =
+                    instruction.line > std::mem::replace(&mut self.next, instruction.line + 1);
+                return !std::mem::take(&mut self.is_block_start) && follows_gap;
+            }
+            Statement::Location { .. } => return false,
+            Statement::Label(name) => self.is_block_start |= name.starts_with("$L__BB"),
+            _ => {}
+        }
+        self.next += 1;
+        false
+    }
+}
+
+pub fn of(code: &Code, hooks: &Hooks) -> Vec<Position> {
+    let mut positions = vec![Position::default(); code.instructions.len()];
+    let mut sites = Sites::default();
+    for function in &code.functions {
+        let range = function.instructions.start as usize..function.instructions.end as usize;
+        // PTX does not say where a function was inlined, so a header's code takes the line before.
+        let mut site = None;
+        for pc in range.clone() {
+            if let Some((file, line)) = code.sources[pc].filter(|_| function.has_lines)
+                && let Some(name) = code.files.get(&file)
+                && !code.system_files.contains(&file)
+            {
+                site = Some(sites.get(hooks, name, line));
+            }
+            let purpose = match &code.instructions[pc].op {
+                Op::Load {
+                    place,
+                    polls: false,
+                    ..
+                } if is_swapped_next(place, &code.instructions[pc + 1..range.end]) => {
+                    Purpose::Guess
+                }
+                Op::Atomic { place, kind, .. } if place.size == 4 && *kind != Update::Other => {
+                    Purpose::Masked
+                }
+                _ if !function.has_lines => Purpose::Internal,
+                Op::Load { .. } if code.line_starts.binary_search(&(pc as u32)).is_err() => {
+                    Purpose::Moved
+                }
+                _ => Purpose::Ordinary,
+            };
+            positions[pc] = Position { site, purpose };
+        }
+    }
+    positions
+}
+
+/// Whether the next access through the same register is a compare-and-swap.
+fn is_swapped_next(loaded: &Place, following: &[Instruction]) -> bool {
+    const LONGEST_UPDATE: usize = 64;
+    let is_same = |place: &Place| (place.base, place.offset) == (loaded.base, loaded.offset);
+    let mut following = following.iter().take(LONGEST_UPDATE);
+    let next = following.find_map(|instruction| match &instruction.op {
+        Op::Atomic { place, kind, .. } if is_same(place) => Some(*kind == Update::Swap),
+        Op::Store { place, .. } if is_same(place) => Some(false),
+        _ => None,
+    });
+    next == Some(true)
+}
