@@ -28,17 +28,19 @@ thread_local! {
 }
 
 /// A Rust program's own copy of the runtime may be of another release than the checker.
-pub fn start() {
-    if let Some(listener) = Listener::find().filter(|_| !cfg!(linked)) {
-        let checker = CHECKER.get_or_init(|| Checker {
-            listener,
-            newly_loaded: SpinLock::default(),
-            declared: SpinLock::default(),
-        });
-        let needs =
-            Needs::TIMES | Needs::QUEUING | Needs::SEPARATE_COPIES | Needs::CONTIGUOUS_COPIES;
-        core::subscribe(checker, needs);
-    }
+pub fn find() -> Option<&'static Listener> {
+    Listener::find().filter(|_| !cfg!(linked))
+}
+
+pub fn start(listener: &'static Listener) {
+    (listener.start)();
+    let checker = CHECKER.get_or_init(|| Checker {
+        listener,
+        newly_loaded: SpinLock::default(),
+        declared: SpinLock::default(),
+    });
+    let needs = Needs::TIMES | Needs::QUEUING | Needs::SEPARATE_COPIES | Needs::CONTIGUOUS_COPIES;
+    core::subscribe(checker, needs);
 }
 
 /// This thread's next construct is `nowait`.

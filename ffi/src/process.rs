@@ -16,7 +16,7 @@ use omptarget_plugin_api::{self as plugin, settings};
 
 #[cfg(linked)]
 use crate::linked::plugin_source;
-use crate::{driver_exit, libomp, report};
+use crate::{check, driver_exit, libomp, report};
 
 static RUNTIME: OnceLock<&'static Runtime> = OnceLock::new();
 static IS_CHILD: AtomicBool = AtomicBool::new(false);
@@ -36,8 +36,9 @@ pub fn runtime() -> &'static Runtime {
 fn start() -> &'static Runtime {
     // Found first, since the loader's lock must not be awaited inside the cell. The program may
     // also change its directory later.
-    let source = plugin_source();
+    let (source, checker) = (plugin_source(), check::find());
     RUNTIME.get_or_init(|| {
+        checker.into_iter().for_each(check::start);
         // SAFETY: the handlers stay loaded, as this library is never unloaded.
         unsafe {
             libc::atexit(log_what_is_left);
@@ -48,7 +49,6 @@ fn start() -> &'static Runtime {
             )
         };
         start_listeners();
-        crate::check::start();
         // SAFETY: as above. It runs before the profile is closed.
         unsafe { libc::atexit(driver_exit::run_held_handlers) };
         Runtime::new(move |family| open_plugin(&source, family))

@@ -7,12 +7,13 @@ pub const FLAG: &str = "--check";
 
 /// The kernel's address sanitizer needs no runtime of its own, and can be made to do nothing but call.
 const SANITIZER: &str = "-fsanitize=kernel-address";
-const ONLY_CALLS: [&str; 7] = [
+const ONLY_CALLS: [&str; 8] = [
     "-asan-instrumentation-with-call-threshold=0",
     "-asan-memory-access-callback-prefix=__omptarget_check_",
     "-asan-kernel-mem-intrinsic-prefix",
     "-asan-opt=0",
     "-asan-stack=0",
+    "-asan-use-stack-safety=0",
     "-asan-globals=0",
     "-asan-instrument-dynamic-allocas=0",
 ];

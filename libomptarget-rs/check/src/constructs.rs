@@ -15,7 +15,7 @@ pub struct Construct {
     pub directive: Directive,
     pub place: Place,
     pub is_nowait: bool,
-    /// Until it has ended.
+    /// By host address, until it has ended.
     pub items: Vec<Item>,
     /// Its kernel's number among all launches.
     pub launch: u64,
@@ -23,6 +23,15 @@ pub struct Construct {
     pub uses_atomics: bool,
     began: u64,
     ended: u64,
+}
+
+impl Construct {
+    /// The items that start in the host's range.
+    pub fn items_in(&self, host: Range<usize>) -> &[Item] {
+        let [first, end] = [host.start, host.end]
+            .map(|bound| self.items.partition_point(|item| item.host < bound));
+        &self.items[first..end]
+    }
 }
 
 /// A range of device memory that a construct copies.
@@ -50,8 +59,9 @@ impl Constructs {
         directive: Directive,
         is_nowait: bool,
         place: Place,
-        items: Vec<Item>,
+        mut items: Vec<Item>,
     ) -> ConstructId {
+        items.sort_by_key(|item| item.host);
         self.clock += 1;
         let (began, ended) = (self.clock, u64::MAX);
         self.all.push(Construct {

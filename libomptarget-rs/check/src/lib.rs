@@ -63,8 +63,8 @@ fn with<T>(visit: impl FnOnce(&mut Checker) -> T) -> Option<T> {
     Some(result)
 }
 
-/// The runtime asks first, from a constructor that may run before any of ours.
-fn start() {
+/// The runtime calls it, from a constructor that may run before any of ours.
+extern "C" fn start() {
     extern "C" fn before_fork() {
         FORKING.with(|held| held.replace(lock()));
     }

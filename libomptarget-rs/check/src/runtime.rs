@@ -10,6 +10,7 @@ use crate::{Checker, host, simulators, start, tasks, with};
 
 #[unsafe(export_name = "omptarget_internal_listener")]
 static LISTENER: Listener = Listener {
+    start,
     hear,
     declared,
     undeclared,
@@ -17,7 +18,6 @@ static LISTENER: Listener = Listener {
 };
 
 extern "C" fn hear(stream: Stream, event: &Event<'_>) {
-    start();
     // Before its results are fetched, or it is seen to have ended.
     let is_last_moment = |directive| match event {
         Event::KernelFinished => true,
@@ -36,7 +36,6 @@ extern "C" fn hear(stream: Stream, event: &Event<'_>) {
 }
 
 unsafe extern "C" fn declared(host: usize, bytes: usize) {
-    start();
     // SAFETY: the listener's contract.
     let value = unsafe { slice::from_raw_parts(host as *const u8, bytes) };
     with(|checker| checker.variables.declared.insert(host, value.to_vec()));
@@ -52,7 +51,6 @@ extern "C" fn undeclared(host: usize) {
 }
 
 extern "C" fn shares_memory() {
-    start();
     with(|checker| {
         checker
             .report
@@ -173,11 +171,11 @@ impl Checker {
         let Some(construct) = self.constructs.get(self.constructs.of(stream)) else {
             return;
         };
-        let is_inside = |item: &&Item| item.bytes > 0 && (host..host + bytes).contains(&item.host);
-        let has =
-            |property: fn(&Item) -> bool| construct.items.iter().filter(is_inside).any(property);
-        let is_private = construct
-            .items
+        let inside = construct.items_in(host..host + bytes);
+        let has = |property: fn(&Item) -> bool| {
+            inside.iter().any(|item| item.bytes > 0 && property(item))
+        };
+        let is_private = inside
             .iter()
             .any(|item| item.is_private && (item.host, item.bytes) == (host, bytes));
         let origin = match is_private {
@@ -197,11 +195,7 @@ impl Checker {
                 stream.is_on_host,
             )
         };
-        variable.is_revealed = construct
-            .items
-            .iter()
-            .filter(is_inside)
-            .any(|item| item.is_returned);
+        variable.is_revealed = inside.iter().any(|item| item.is_returned);
         if !is_private && host_has(host, bytes) {
             // SAFETY: the memory is there.
             variable.pair_with(

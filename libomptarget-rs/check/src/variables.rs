@@ -20,13 +20,17 @@ pub struct Released {
 pub struct Variables {
     /// No two devices use one address, and none is used twice.
     by_address: BTreeMap<usize, Variable>,
-    /// From a host address and a device address to the end of the host's range.
-    by_host: BTreeMap<(usize, usize), usize>,
-    /// No range in `by_host` is longer.
-    longest: usize,
+    /// From a host address and a device address to the end of the host's range. They may overlap, so
+    /// they are kept by their size's class, which says how far back to look.
+    by_host: BTreeMap<u32, BTreeMap<(usize, usize), usize>>,
     released: VecDeque<Released>,
     /// The initial values of `declare target` variables, by host address.
     pub declared: BTreeMap<usize, Vec<u8>>,
+}
+
+/// Sizes in a class are below this power of two.
+fn class_of(bytes: usize) -> u32 {
+    (bytes.ilog2() + 1).next_multiple_of(3)
 }
 
 impl Variables {
@@ -38,9 +42,8 @@ impl Variables {
                     self.remove(address);
                 }
             }
-            self.by_host
-                .insert((host, variable.address), host + variable.bytes);
-            self.longest = self.longest.max(variable.bytes);
+            let class = self.by_host.entry(class_of(variable.bytes)).or_default();
+            class.insert((host, variable.address), host + variable.bytes);
             host::watch(host..host + variable.bytes, true);
         }
         self.by_address.insert(variable.address, variable);
@@ -51,8 +54,9 @@ impl Variables {
             return;
         };
         if let Some(host) = variable.first_host
-            && self.by_host.remove(&(host, address)).is_some()
+            && let Some(class) = self.by_host.get_mut(&class_of(variable.bytes))
         {
+            class.remove(&(host, address));
             host::watch(host..host + variable.bytes, false);
         }
     }
@@ -108,9 +112,9 @@ impl Variables {
 
     /// The device addresses of the variables that overlap the host's range.
     pub fn addresses_of(&self, host: Range<usize>) -> Vec<usize> {
-        let nearby = self
-            .by_host
-            .range((host.start.saturating_sub(self.longest), 0)..(host.end, 0));
+        let nearby = self.by_host.iter().flat_map(|(class, ranges)| {
+            ranges.range((host.start.saturating_sub(1 << class), 0)..(host.end, 0))
+        });
         nearby
             .filter(|&(_, &end)| end > host.start)
             .map(|(&(_, address), _)| address)

@@ -102,6 +102,8 @@ pub enum Event<'a> {
 
 #[repr(C)]
 pub struct Listener {
+    /// It comes first, and before the runtime's own handlers for `fork`, whose work it has to serve.
+    pub start: extern "C" fn(),
     pub hear: extern "C" fn(Stream, &Event<'_>),
     /// A `declare target` variable, while the host's copy still has its initial value.
     pub declared: unsafe extern "C" fn(host: usize, bytes: usize),

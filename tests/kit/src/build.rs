@@ -178,6 +178,26 @@ impl Build {
             .unwrap_or_else(|outcome| panic!("the build failed\n{outcome}"))
     }
 
+    /// The same program with another first source, which sees the same headers.
+    pub fn with_main_source(mut self, source: &Path) -> Self {
+        let includes: Vec<_> = self
+            .header_dirs()
+            .map(|dir| format!("-I{}", dir.display()))
+            .collect();
+        self.sources[0] = source.into();
+        self.flags(includes)
+    }
+
+    /// Builds in `dir`, and keeps nothing elsewhere.
+    pub fn binary_in(&self, dir: &Path) -> Result<Binary, Box<Outcome>> {
+        let path = dir.join("program");
+        self.compile(dir, &path)?;
+        Ok(Binary {
+            path,
+            target: self.target.clone(),
+        })
+    }
+
     /// Builds, unless an earlier build had the same inputs.
     pub fn try_binary(&self) -> Result<Binary, Box<Outcome>> {
         let name = self.sources[0].file_stem().unwrap();

@@ -351,7 +351,8 @@ impl Variant {
             && regex(report).is_match(&outcome.stderr)
     }
 
-    fn configure_run(&self, mut run: Run) -> Run {
+    /// Gives the run the program's environment.
+    pub fn configure_run(&self, mut run: Run) -> Run {
         for setting in self.words("ENV") {
             let (name, value) = setting.split_once('=').expect("ENV needs NAME=value");
             run = run.env(name, value);

@@ -2,6 +2,7 @@
 // them, and clang 23's encodings.
 // TARGETS: host
 // LIB: conventions_image.c
+// FINDS: overwritten-by-copy
 #include "check.h"
 #include "libs/abi.h"
 

@@ -1,6 +1,7 @@
 ! Device code uses a procedure and a variable of a module that was compiled on its own.
 ! SOURCES: physics.f90
 ! TARGETS: host sm_90 sm_90-ptx gfx90a
+! FINDS: stale-on-device.*gravity
 program modules
   use physics
   implicit none

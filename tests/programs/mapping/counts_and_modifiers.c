@@ -1,5 +1,6 @@
 // Reference counts, map types and modifiers (OpenMP 5.2, 5.8.3).
 // FLAGS: -fopenmp-extensions
+// FINDS: (stale-on-device|overwritten-by-copy).*'a'
 #include <omp.h>
 
 #include "check.h"

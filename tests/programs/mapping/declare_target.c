@@ -1,4 +1,5 @@
 // Variables and functions that the device has from the start (OpenMP 5.2, 7.8).
+// FINDS: (stale-on-device|overwritten-by-copy).*'resident'
 #include <omp.h>
 
 #include "check.h"

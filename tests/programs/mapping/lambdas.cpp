@@ -1,4 +1,5 @@
 // A lambda's captured references and pointers reach the device's data (OpenMP 5.2, 5.8.3).
+// FINDS: stale-on-device.*'(table|offset)'
 #include "check.h"
 
 template <class Body> static void each(int count, Body body) {

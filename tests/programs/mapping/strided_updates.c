@@ -1,4 +1,5 @@
 // Strided and multi-dimensional sections move their elements and no others (OpenMP 5.2, 13.9).
+// FINDS: overwritten-by-copy
 #include <string.h>
 
 #include "check.h"

@@ -23,7 +23,7 @@ use crate::findings::Use;
 use crate::places::{Place, file_holding};
 use crate::report::Report;
 use crate::variable::{Origin, Variable};
-use crate::{Checker, accesses, start, with};
+use crate::{Checker, accesses, with};
 
 /// Why a page is watched. Each reason has a budget of its own.
 #[derive(Clone, Copy, PartialEq)]
@@ -97,7 +97,6 @@ pub struct Traps {
 static ARENA: told::Arena = told::Arena { allocate, free };
 
 extern "C" fn allocate(bytes: usize) -> usize {
-    start();
     with(|checker| checker.traps.arena.allocate(bytes))
         .flatten()
         .unwrap_or(0)
