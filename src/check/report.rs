@@ -120,6 +120,16 @@ fn accesses(finding: &Value) -> impl Iterator<Item = &Value> {
     finding["accesses"].as_array().into_iter().flatten()
 }
 
+/// The path from the current directory, if it lies below that.
+fn near(file: &str) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    let file = Path::new(file);
+    file.strip_prefix(here)
+        .unwrap_or(file)
+        .display()
+        .to_string()
+}
+
 fn describe(finding: &Value) -> Vec<String> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let mut lines = vec![format!(
@@ -141,7 +151,7 @@ fn describe(finding: &Value) -> Vec<String> {
         lines.push(format!(
             "  {} at {}:{}",
             text(&access["what"]),
-            text(&access["file"]),
+            near(&text(&access["file"])),
             access["line"]
         ));
     }

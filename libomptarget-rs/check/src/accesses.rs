@@ -26,8 +26,10 @@ pub fn read(report: &mut Report, variable: &Variable, range: Range<usize>, at: U
     let is_one_value = range.len() <= 4;
     if let Some(offset) = variable.first_unwritten(range.clone(), is_one_value) {
         report.unwritten_read(variable, offset, at);
-    } else if let Some(offset) = variable.first_stale(range) {
+    } else if let Some(offset) = variable.first_stale(range.clone()) {
         report.stale_on_device(variable, offset, at);
+    } else if let Some((offset, writer)) = variable.first_lost(range).zip(variable.lost_from) {
+        report.lost_before(variable, offset, at, writer);
     } else {
         return false;
     }
@@ -47,6 +49,13 @@ impl Checker {
             Some(variable) => variable.address + variable.bytes,
             None => range.start,
         };
+        let nearest = self
+            .variables
+            .nearest(address)
+            .map(|(variable, _)| variable.address);
+        if let Some(variable) = nearest.and_then(|start| self.variables.holding(start)) {
+            variable.note_width(range.len());
+        }
         let nearest = self.variables.nearest(address);
         if let Some(old) = self.variables.released_at(address) {
             self.report.after_unmap(old, address, is_write, at);

@@ -24,13 +24,6 @@ fn joins_both_sides(variable: &Variable, copy: &Copy) -> bool {
         .is_some_and(|host| host + (copy.address - variable.address) == copy.host)
 }
 
-/// The kernel's write that the device's byte comes from, as well as it is known.
-pub fn device_writer(variable: &Variable, offset: usize) -> Place {
-    (variable.touches.at(offset))
-        .map_or(Place::Unknown, |word| Place::Site(word.write.site))
-        .or(variable.used_at)
-}
-
 impl Checker {
     /// # Safety
     /// The host's side is valid.
@@ -155,7 +148,7 @@ fn check_sending(report: &mut Report, variable: &Variable, mut range: Range<usiz
                 variable,
                 offset,
                 at,
-                device_writer(variable, offset),
+                variable.device_writer(offset),
             );
         }
         range.start = (offset + 4).min(range.end);

@@ -100,7 +100,7 @@ impl Report {
     }
 
     pub fn stale_on_device(&mut self, variable: &Variable, offset: usize, at: Use) {
-        let other = match variable.host_writer(offset) {
+        let other = match variable.host_writers.at(offset) {
             Some(writer) => (writer, ["read by a kernel", "written by the host"]),
             None => (
                 variable.copied_at,
@@ -126,7 +126,26 @@ impl Report {
         );
     }
 
+    pub fn lost_before(&mut self, variable: &Variable, offset: usize, at: Use, writer: Place) {
+        let other = (writer, ["read by a kernel", "written by an earlier kernel"]);
+        self.about(Kind::StaleOnDevice, (variable, offset as i64), at, other, |quoted, bare| {
+            (
+                format!("a kernel reads {quoted} as it was before an earlier kernel, whose result nobody fetched"),
+                format!("use `map(tofrom: {bare})` there, or keep it mapped with `target data`"),
+            )
+        });
+    }
+
+    /// Whether a kernel has only passed on to the variable what is reported already.
+    fn is_consequence(&self, variable: &Variable) -> bool {
+        matches!(variable.origin, Origin::Clause { is_sent: true, .. })
+            && (self.has(Kind::UnwrittenRead) || self.has(Kind::UnwrittenCopy))
+    }
+
     pub fn unwritten_read(&mut self, variable: &Variable, offset: usize, at: Use) {
+        if self.is_consequence(variable) {
+            return;
+        }
         let other = (variable.made_at, ["read by a kernel", "given storage"]);
         self.about(Kind::UnwrittenRead, (variable, offset as i64), at, other, |quoted, bare| {
             let fix = match variable.origin {
@@ -141,6 +160,9 @@ impl Report {
     }
 
     pub fn unwritten_copy(&mut self, variable: &Variable, offset: usize, at: Use) {
+        if self.is_consequence(variable) {
+            return;
+        }
         let other = (variable.made_at, ["copied to the host", "given storage"]);
         self.about(
             Kind::UnwrittenCopy,
@@ -163,7 +185,7 @@ impl Report {
     }
 
     pub fn copy_overwrites_host(&mut self, variable: &Variable, offset: usize, at: Use) {
-        let other = match variable.host_writer(offset) {
+        let other = match variable.host_writers.at(offset) {
             Some(writer) => (writer, ["copied to the host", "written by the host"]),
             None => (
                 variable.copied_at,

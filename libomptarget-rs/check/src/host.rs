@@ -8,7 +8,6 @@ use std::ffi::{CStr, c_int, c_void};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
-use crate::copies::device_writer;
 use crate::findings::Use;
 use crate::places::Place;
 use crate::{Checker, with};
@@ -70,6 +69,9 @@ extern "C" fn access<const IS_WRITE: bool>(
 
 impl Checker {
     fn host_access(&mut self, host: Range<usize>, is_write: bool, code: usize) {
+        if is_write {
+            self.variables.note_declared_write(host.clone(), code);
+        }
         for address in self.variables.addresses_of(host.clone()) {
             let variable = self
                 .variables
@@ -81,11 +83,10 @@ impl Checker {
             let range = host.start.saturating_sub(start)..(host.end - start).min(variable.bytes);
             self.traps.open(address);
             if is_write {
+                variable.note_width(range.len());
                 variable.note_host_write(range, code);
             } else if let Some(offset) = variable.first_unfetched(range.clone()) {
-                if range.len() <= 8 {
-                    variable.note_width(range.len());
-                }
+                variable.note_width(range.len());
                 let writer = variable.touches.at(offset).map(|word| word.write.construct);
                 let is_running =
                     writer.is_some_and(|writer| self.constructs.is_in_progress(writer));
@@ -97,7 +98,7 @@ impl Checker {
                     variable,
                     offset,
                     at,
-                    device_writer(variable, offset),
+                    variable.device_writer(offset),
                     is_running,
                 );
             }

@@ -65,6 +65,10 @@ impl Report {
             .insert((kind, variable.into(), places), (line, 0));
     }
 
+    pub fn has(&self, kind: Kind) -> bool {
+        self.findings.keys().any(|(found, ..)| *found == kind)
+    }
+
     /// Says, once, what could not be checked.
     pub fn add_limit(&mut self, text: &str) {
         if !self.limits.contains(text) {

@@ -38,16 +38,11 @@ extern "C" fn hear(stream: Stream, event: &Event<'_>) {
 unsafe extern "C" fn declared(host: usize, bytes: usize) {
     // SAFETY: the listener's contract.
     let value = unsafe { slice::from_raw_parts(host as *const u8, bytes) };
-    with(|checker| checker.variables.declared.insert(host, value.to_vec()));
+    with(|checker| checker.variables.declare(host, value));
 }
 
 extern "C" fn undeclared(host: usize) {
-    with(|checker| {
-        checker.variables.declared.remove(&host);
-        for address in checker.variables.addresses_of(host..host + 1) {
-            checker.variables.remove(address);
-        }
-    });
+    with(|checker| checker.variables.undeclare(host));
 }
 
 extern "C" fn shares_memory() {
@@ -216,14 +211,13 @@ impl Checker {
             bytes,
         }: Storage<'_>,
     ) {
-        let initial = self
+        let declared = self
             .variables
-            .declared
-            .get(&host)
-            .filter(|value| value.len() == bytes)
+            .declared_at(host)
+            .filter(|declared| declared.initial_value.len() == bytes)
             .cloned();
-        if let Some(initial) =
-            initial.filter(|_| address != host && self.variables.starting_at(address).is_none())
+        if let Some(declared) =
+            declared.filter(|_| address != host && self.variables.starting_at(address).is_none())
         {
             // SAFETY: the image's storage lasts while its module does, and is not written here.
             let mut variable = unsafe {
@@ -235,7 +229,8 @@ impl Checker {
                     stream.is_on_host,
                 )
             };
-            variable.pair_with(host, initial);
+            variable.pair_with(host, declared.initial_value);
+            variable.host_writers = declared.writers;
             self.add(stream, variable);
         }
     }

@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
 use std::hash::Hash;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -16,11 +16,17 @@ use rustc_hash::FxHashMap;
 use crate::places::Place;
 
 const TIMES_FOR_EACH_PLACE: u32 = 3;
-const HOLD: Duration = Duration::from_millis(60);
+/// In processor time of the construct's creator, so that a busy machine finds the same.
+const HOLD: Duration = Duration::from_millis(20);
+/// The creator may sleep, and a kernel may wait for the host.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
 /// One that depends on another cannot begin yet.
 const PATIENCE: Duration = Duration::from_millis(15);
 
 static STARTS: AtomicUsize = AtomicUsize::new(0);
+/// How many have done all their work but for the end.
+static RUNS: AtomicUsize = AtomicUsize::new(0);
+static CREATORS_CLOCK: AtomicI32 = AtomicI32::new(libc::CLOCK_MONOTONIC);
 static IS_SIMULATED: LazyLock<bool> = LazyLock::new(|| std::env::var_os("OMPTARGET_SIM").is_some());
 /// The first takes longer, since libomp starts its helpers for it.
 static IS_FIRST: AtomicBool = AtomicBool::new(true);
@@ -45,9 +51,33 @@ pub fn note_start() {
 
 pub fn hold(place: Place) {
     static HELD: Counts<Place> = LazyLock::new(Mutex::default);
-    if is_among_first(&HELD, place) {
-        sleep(HOLD);
+    RUNS.fetch_add(1, Ordering::Relaxed);
+    let clock = CREATORS_CLOCK.load(Ordering::Relaxed);
+    if let Some(start) = time_of(clock).filter(|_| is_among_first(&HELD, place)) {
+        wait_until(
+            || time_of(clock).is_none_or(|now| now > start + HOLD),
+            LONGEST_WAIT,
+        );
     }
+}
+
+/// `None` once the clock's thread has ended.
+fn time_of(clock: libc::clockid_t) -> Option<Duration> {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: the result has room.
+    let is_read = unsafe { libc::clock_gettime(clock, &mut time) } == 0;
+    is_read.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+}
+
+fn wait_until(is_done: impl Fn() -> bool, longest: Duration) -> bool {
+    let limit = Instant::now() + longest;
+    while !is_done() && Instant::now() < limit {
+        sleep(PATIENCE / 8);
+    }
+    is_done()
 }
 
 fn submit(submit: impl FnOnce() -> i32) -> i32 {
@@ -56,21 +86,21 @@ fn submit(submit: impl FnOnce() -> i32) -> i32 {
     let is_awaited = TARGET_TASK
         .take()
         .is_some_and(|function| is_checked && is_among_first(&AWAITED, function));
-    let starts = STARTS.load(Ordering::Relaxed);
+    if !is_awaited {
+        return submit();
+    }
+    let mut clock = 0;
+    // SAFETY: the thread is this one, and the result has room.
+    unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock) };
+    CREATORS_CLOCK.store(clock, Ordering::Relaxed);
+    let [has_started, has_run] = [&STARTS, &RUNS].map(|count| {
+        let before = count.load(Ordering::Relaxed);
+        move || count.load(Ordering::Relaxed) != before
+    });
     let result = submit();
-    if is_awaited {
-        let limit = Instant::now()
-            + PATIENCE
-                * if IS_FIRST.swap(false, Ordering::Relaxed) {
-                    20
-                } else {
-                    1
-                };
-        while STARTS.load(Ordering::Relaxed) == starts && Instant::now() < limit {
-            sleep(PATIENCE / 50);
-        }
-        // It is to get well under way.
-        sleep(PATIENCE);
+    let is_first = IS_FIRST.swap(false, Ordering::Relaxed);
+    if wait_until(has_started, if is_first { LONGEST_WAIT } else { PATIENCE }) {
+        wait_until(has_run, LONGEST_WAIT);
     }
     result
 }

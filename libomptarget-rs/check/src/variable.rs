@@ -25,12 +25,33 @@ const HOST_IS_NEWER: u8 = 1;
 /// The two sides are meant to differ, as an attached pointer does.
 const DIFFERS_BY_DESIGN: u8 = 2;
 
+/// A kernel wrote the byte in an earlier mapping, which was not fetched, and the host has not since.
+const WAS_LOST: u8 = 4;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
     Clause { is_sent: bool, is_fetched: bool },
     Private,
     DeclareTarget,
     Routine,
+}
+
+/// The code that last wrote each word on the host, in a program built with `--check`.
+#[derive(Clone, Default)]
+pub struct HostWriters(Vec<usize>);
+
+impl HostWriters {
+    pub fn note(&mut self, range: Range<usize>, all_bytes: usize, code: usize) {
+        if self.0.is_empty() {
+            self.0 = vec![0; all_bytes.div_ceil(4)];
+        }
+        self.0[range.start / 4..range.end.div_ceil(4)].fill(code);
+    }
+
+    pub fn at(&self, offset: usize) -> Option<Place> {
+        let code = self.0.get(offset / 4).filter(|&&code| code != 0);
+        code.map(|&code| Place::Code(code))
+    }
 }
 
 pub struct Variable {
@@ -66,8 +87,9 @@ pub struct Variable {
     /// The narrowest access so far, which stands for the size of an element.
     pub element_bytes: Option<usize>,
     pub widest_write: usize,
-    /// The code that last wrote each granule on the host, in a program built with `--check`.
-    host_writers: Vec<usize>,
+    /// The kernel's write behind the marks of [`WAS_LOST`], if there are any.
+    pub lost_from: Option<Place>,
+    pub host_writers: HostWriters,
     pub touches: Touches,
     /// The stretches that have had a mark of [`HOST_IS_NEWER`].
     changed_stretches: FxHashSet<usize>,
@@ -126,7 +148,8 @@ impl Variable {
             copied_at: made_at,
             element_bytes: None,
             widest_write: 0,
-            host_writers: Vec::new(),
+            lost_from: None,
+            host_writers: HostWriters::default(),
             touches: Touches::default(),
             changed_stretches: FxHashSet::default(),
         }
@@ -222,22 +245,21 @@ impl Variable {
 
     /// Host code at `code` is about to write the range.
     pub fn note_host_write(&mut self, range: Range<usize>, code: usize) {
-        if self.host_writers.is_empty() {
-            self.host_writers = vec![0; self.bytes.div_ceil(4)];
-        }
-        self.host_writers[range.start / 4..range.end.div_ceil(4)].fill(code);
+        self.host_writers.note(range.clone(), self.bytes, code);
         let (first, last) = (self.granule(range.start), self.granule(range.end - 1));
         let device = &self.device()[first.start..last.end];
         self.device_was[first.start..last.end].copy_from_slice(device);
         self.marks[range.clone()]
             .iter_mut()
-            .for_each(|mark| *mark |= HOST_IS_NEWER);
+            .for_each(|mark| *mark = *mark & !WAS_LOST | HOST_IS_NEWER);
         (self.changed_stretches).extend(range.start / STRETCH..range.end.div_ceil(STRETCH));
     }
 
-    pub fn host_writer(&self, offset: usize) -> Option<Place> {
-        let code = self.host_writers.get(offset / 4).filter(|&&code| code != 0);
-        code.map(|&code| Place::Code(code))
+    /// The kernel's write that the device's byte comes from, as well as it is known.
+    pub fn device_writer(&self, offset: usize) -> Place {
+        let word = self.touches.at(offset);
+        word.map_or(Place::Unknown, |word| Place::Site(word.write.site))
+            .or(self.used_at)
     }
 
     /// The device has the latest value of the range, or is to be taken to have.
@@ -245,7 +267,7 @@ impl Variable {
         if !self.changed_stretches.is_empty() {
             self.marks[range]
                 .iter_mut()
-                .for_each(|mark| *mark &= !HOST_IS_NEWER);
+                .for_each(|mark| *mark &= !(HOST_IS_NEWER | WAS_LOST));
         }
     }
 
@@ -280,13 +302,37 @@ impl Variable {
                 .chunks_mut(STRETCH)
                 .filter(|stretch| stretch.iter().fold(0, |all, mark| all | mark) != 0)
             {
-                stretch.fill(0);
+                stretch.iter_mut().for_each(|mark| *mark &= WAS_LOST);
             }
         }
-        if range.len() == self.bytes {
+        if range.len() == self.bytes && self.lost_from.is_none() {
             self.changed_stretches.clear();
         }
         (self.copied_at, self.kernels_since_copy) = (place, 0);
+    }
+
+    /// Takes over what an unmapped variable in the same host memory has left unfetched.
+    pub fn inherit(&mut self, old: &Self, writer: impl Fn(usize) -> Place) {
+        let (Some(own), Some(theirs)) = (self.host, old.host) else {
+            return;
+        };
+        let mut shared = own.saturating_sub(theirs)..(own + self.bytes - theirs).min(old.bytes);
+        while let Some(offset) = old.first_unfetched(shared.clone()) {
+            self.lost_from.get_or_insert_with(|| writer(offset));
+            self.marks[theirs + offset - own] |= WAS_LOST;
+            self.changed_stretches
+                .insert((theirs + offset - own) / STRETCH);
+            shared.start = offset + 1;
+        }
+    }
+
+    /// The first byte of the range that is still as the host had it before a kernel's lost write.
+    pub fn first_lost(&self, mut range: Range<usize>) -> Option<usize> {
+        self.lost_from?;
+        range.find(|&offset| {
+            self.marks[offset] == WAS_LOST
+                && self.device()[self.granule(offset)] == self.seen[self.granule(offset)]
+        })
     }
 
     /// The ranges in which [`first_stale`](Self::first_stale) may find anything.
@@ -390,12 +436,11 @@ impl Variable {
         (self.storage, self.is_unmapped) = (self.last_values.as_ptr() as usize, true);
     }
 
-    /// For its findings' sake.
+    /// For its findings' sake. A wider access takes several elements at once.
     pub fn note_width(&mut self, bytes: usize) {
-        self.element_bytes = Some(
-            self.element_bytes
-                .map_or(bytes, |narrowest| narrowest.min(bytes)),
-        );
+        if matches!(bytes, 1 | 2 | 4 | 8) {
+            self.element_bytes = Some(self.element_bytes.unwrap_or(bytes).min(bytes));
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::host;
 use crate::places::Place;
-use crate::variable::Variable;
+use crate::variable::{HostWriters, Variable};
 
 const RELEASES_REMEMBERED: usize = 4096;
 
@@ -24,8 +24,15 @@ pub struct Variables {
     /// they are kept by their size's class, which says how far back to look.
     by_host: BTreeMap<u32, BTreeMap<(usize, usize), usize>>,
     released: VecDeque<Released>,
-    /// The initial values of `declare target` variables, by host address.
-    pub declared: BTreeMap<usize, Vec<u8>>,
+    /// By host address.
+    declared: BTreeMap<usize, Declared>,
+}
+
+/// A `declare target` variable, which the host may write before any device has it.
+#[derive(Clone)]
+pub struct Declared {
+    pub initial_value: Vec<u8>,
+    pub writers: HostWriters,
 }
 
 /// Sizes in a class are below this power of two.
@@ -34,11 +41,46 @@ fn class_of(bytes: usize) -> u32 {
 }
 
 impl Variables {
-    pub fn insert(&mut self, variable: Variable) {
+    pub fn declare(&mut self, host: usize, initial_value: &[u8]) {
+        self.declared.entry(host).or_insert_with(|| {
+            host::watch(host..host + initial_value.len(), true);
+            Declared {
+                initial_value: initial_value.into(),
+                writers: HostWriters::default(),
+            }
+        });
+    }
+
+    pub fn undeclare(&mut self, host: usize) {
+        if let Some(declared) = self.declared.remove(&host) {
+            host::watch(host..host + declared.initial_value.len(), false);
+        }
+        for address in self.addresses_of(host..host + 1) {
+            self.remove(address);
+        }
+    }
+
+    pub fn declared_at(&self, host: usize) -> Option<&Declared> {
+        self.declared.get(&host)
+    }
+
+    pub fn note_declared_write(&mut self, host: Range<usize>, code: usize) {
+        if let Some((&start, declared)) = self.declared.range_mut(..=host.start).next_back()
+            && let bytes = declared.initial_value.len()
+            && host.end - start <= bytes
+        {
+            declared
+                .writers
+                .note(host.start - start..host.end - start, bytes, code);
+        }
+    }
+
+    pub fn insert(&mut self, mut variable: Variable) {
         if let Some(host) = variable.host {
-            // What an earlier mapping had left unfetched is now this one's past.
             for address in self.addresses_of(host..host + variable.bytes) {
-                if self.by_address[&address].is_unmapped {
+                let old = &self.by_address[&address];
+                if old.is_unmapped {
+                    variable.inherit(old, |offset| old.device_writer(offset));
                     self.remove(address);
                 }
             }

@@ -210,9 +210,13 @@ impl Traps {
     }
 
     fn stale_pages(variable: &Variable) -> impl Iterator<Item = usize> {
-        let stale = variable
-            .changed_ranges()
-            .filter_map(|range| Some(variable.first_stale(range.clone())?..range.end));
+        let stale = variable.changed_ranges().filter_map(|range| {
+            Some(
+                variable
+                    .first_stale(range.clone())
+                    .or_else(|| variable.first_lost(range.clone()))?..range.end,
+            )
+        });
         stale
             .flat_map(|range| [range.start, range.end - 1])
             .map(|offset| page_of(variable.address + offset).start)
@@ -459,17 +463,6 @@ impl Checker {
             .holding(start)
             .is_some_and(|variable| end <= variable.address + variable.bytes);
         if !is_inside && self.traps.arena.holds(start) && (is_exact || operand.writes) {
-            if let Some(bytes) = operand.element_bytes
-                && let Some(address) = self
-                    .variables
-                    .nearest(start)
-                    .map(|(variable, _)| variable.address)
-            {
-                self.variables
-                    .holding(address)
-                    .into_iter()
-                    .for_each(|variable| variable.note_width(bytes));
-            }
             self.blame_address(start..end, operand.writes, self.traps.construct, at);
             return true;
         }

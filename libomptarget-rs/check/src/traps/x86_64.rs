@@ -1,6 +1,11 @@
 //! What a faulting instruction accesses, and stepping over it.
 
-use iced_x86::{Decoder, DecoderOptions, InstructionInfoFactory, Mnemonic, OpAccess, Register};
+use std::ops::Range;
+
+use iced_x86::{
+    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess,
+    Register,
+};
 use libc::ucontext_t;
 
 use super::Operand;
@@ -8,6 +13,8 @@ use super::Operand;
 pub const CAN_STEP: bool = true;
 const TRAP_FLAG: i64 = 0x100;
 const LONGEST_INSTRUCTION: usize = 15;
+/// How many instructions may lie between a load and the first use of its register.
+const LOOK_AHEAD: usize = 16;
 
 pub fn instruction_address(context: &ucontext_t) -> usize {
     context.uc_mcontext.gregs[libc::REG_RIP as usize] as usize
@@ -28,8 +35,11 @@ pub fn operand(context: &ucontext_t, address: usize) -> Option<Operand> {
     ];
     let (registers, at) = (&context.uc_mcontext.gregs, instruction_address(context));
     // SAFETY: the thread is running this code, and the decoder reads no further than it reaches.
-    let code = unsafe { std::slice::from_raw_parts(at as *const u8, LONGEST_INSTRUCTION) };
-    let instruction = Decoder::with_ip(64, code, at as u64, DecoderOptions::NONE).decode();
+    let code = unsafe {
+        std::slice::from_raw_parts(at as *const u8, LONGEST_INSTRUCTION * (1 + LOOK_AHEAD))
+    };
+    let mut decoder = Decoder::with_ip(64, code, at as u64, DecoderOptions::NONE);
+    let instruction = decoder.decode();
     if instruction.is_string_instruction() {
         return None;
     }
@@ -61,6 +71,14 @@ pub fn operand(context: &ucontext_t, address: usize) -> Option<Operand> {
             element_bytes: None,
         });
     };
+    if let Some(part) = broadcast_part(&instruction, decoder) {
+        return Some(Operand {
+            range: range.start + part.start..range.start + part.end,
+            reads: true,
+            writes: false,
+            element_bytes: Some(part.len()),
+        });
+    }
     // These move any type.
     let is_typeless = matches!(
         instruction.mnemonic(),
@@ -73,4 +91,37 @@ pub fn operand(context: &ucontext_t, address: usize) -> Option<Operand> {
         element_bytes: Some(memory.memory_size().element_size())
             .filter(|&bytes| bytes <= 8 && !is_typeless),
     })
+}
+
+/// To fill a register with one number, the compiler may load its neighbours too. Returns which of
+/// the loaded bytes that number is, if the code that follows does so.
+fn broadcast_part(load: &Instruction, mut following: Decoder) -> Option<Range<usize>> {
+    use Mnemonic::*;
+    let register = load.op0_register();
+    let is_whole = matches!(
+        load.mnemonic(),
+        Movups | Movupd | Movdqu | Movaps | Movapd | Movdqa
+    );
+    let is_user =
+        |next: &Instruction| [next.op0_register(), next.op1_register()].contains(&register);
+    if !is_whole || !register.is_xmm() {
+        return None;
+    }
+    let user = (following.iter().take(LOOK_AHEAD))
+        .take_while(|next| next.flow_control() == FlowControl::Next)
+        .find(is_user)
+        .filter(|user| user.op1_register() == register)?;
+    let is_alone = user.op0_register() == register;
+    let lane =
+        |bytes: usize, index: u8| Some(bytes * usize::from(index)..bytes * usize::from(index + 1));
+    match (user.mnemonic(), user.immediate8()) {
+        (Unpcklpd | Movlhps | Punpcklqdq, _) if is_alone => lane(8, 0),
+        (Unpckhpd | Movhlps | Punpckhqdq, _) if is_alone => lane(8, 1),
+        (Movddup, _) | (Pshufd, 0x44) => lane(8, 0),
+        (Pshufd, 0xee) => lane(8, 1),
+        (Pshufd | Shufps, lanes @ (0 | 0x55 | 0xaa | 0xff)) => lane(4, lanes % 4),
+        (Pshuflw, 0) => lane(2, 0),
+        (Punpcklbw, _) if is_alone => lane(1, 0),
+        _ => None,
+    }
 }
