@@ -151,7 +151,7 @@ impl Constructs {
 }
 
 /// An access of a simulated kernel to some bytes of one word.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Touch {
     pub construct: ConstructId,
     pub site: Site,
@@ -160,7 +160,7 @@ pub struct Touch {
     pub is_atomic: bool,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Word {
     pub write: Touch,
     /// Since the write.

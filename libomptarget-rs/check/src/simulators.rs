@@ -5,9 +5,10 @@ use std::slice;
 
 use omptarget_findings::hooks::{Access, ConstructId, Hooks, Operation, Race, Site};
 
-use crate::constructs::{Touch, reads, writes};
+use crate::constructs::{Touch, Word, reads, writes};
 use crate::findings::Use;
 use crate::places::Place;
+use crate::variable::Variable;
 use crate::{Checker, accesses, with};
 
 thread_local! {
@@ -42,8 +43,8 @@ extern "C" fn launching() -> ConstructId {
     LAUNCHING.take()
 }
 
-unsafe extern "C" fn access(access: &Access, storage: *const u8) {
-    with(|checker| checker.simulated_access(access, storage as usize));
+unsafe extern "C" fn access(access: &Access, threads: u32, storage: *const u8) {
+    with(|checker| checker.simulated_access(access, threads as usize, storage as usize));
 }
 
 extern "C" fn invalid(access: &Access) {
@@ -87,7 +88,20 @@ impl Checker {
         }
     }
 
-    fn simulated_access(&mut self, access: &Access, storage: usize) {
+    fn simulated_access(&mut self, access: &Access, threads: usize, storage: usize) {
+        let width = access.bytes as usize;
+        let last = access.address as usize + threads * width - 1;
+        let holds_all = |variable: &mut Variable| variable.address <= access.address as usize;
+        if threads == 1 || self.variables.holding(last).is_some_and(holds_all) {
+            return self.access_one_variable(access, threads, storage);
+        }
+        for offset in (0..threads * width).step_by(width) {
+            let address = access.address + offset as u64;
+            self.access_one_variable(&Access { address, ..*access }, 1, storage + offset);
+        }
+    }
+
+    fn access_one_variable(&mut self, access: &Access, threads: usize, storage: usize) {
         let (address, at, own) = (
             access.address as usize,
             self.use_of(access),
@@ -103,7 +117,8 @@ impl Checker {
             return;
         };
         let offset = address - variable.address;
-        let range = offset..(offset + access.bytes as usize).min(variable.bytes);
+        let range = offset..(offset + threads * access.bytes as usize).min(variable.bytes);
+        let width = range.len().min(access.bytes as usize);
         let (is_write, is_atomic) = (
             writes(access.operation),
             !matches!(access.operation, Operation::Read | Operation::Write),
@@ -113,14 +128,19 @@ impl Checker {
             construct.launch
         });
         variable.set_storage(storage - offset);
-        variable.note_width(range.len());
+        variable.note_width(width);
         accesses::begin_use(variable, launch.unwrap_or(constructs.launches), at);
-        if reads(access.operation) {
-            accesses::read(report, variable, range.clone(), at);
+        if reads(access.operation)
+            && (variable.holds_poison(range.clone())
+                || variable.first_stale(range.clone()).is_some())
+        {
+            for start in range.clone().step_by(width) {
+                accesses::read(report, variable, start..start + width, at);
+            }
         }
         if is_write {
             variable.note_device_write(range.clone());
-            variable.widest_write = variable.widest_write.max(range.len());
+            variable.widest_write = variable.widest_write.max(width);
         }
 
         let done = if is_write {
@@ -146,7 +166,17 @@ impl Checker {
                 .get(id)
                 .is_some_and(|construct| construct.uses_atomics)
         };
-        for (_, bytes, word) in variable.touches.words(range, variable.bytes) {
+        let mut first_byte = offset;
+        // Neighbouring words mostly have the same past, and then the same future.
+        let mut latest: Option<(u8, Word, Word)> = None;
+        for (word_offset, bytes, word) in variable.touches.words(range, variable.bytes) {
+            if let Some((same_bytes, before, after)) = &latest
+                && (*same_bytes, before) == (bytes, word)
+            {
+                *word = *after;
+                continue;
+            }
+            let before = *word;
             let races = |other: &Touch| {
                 other.bytes & bytes != 0
                     && constructs.overlap(own, other.construct)
@@ -160,6 +190,7 @@ impl Checker {
                 .iter()
                 .find(|(other, _)| races(other))
             {
+                first_byte = offset.max(word_offset);
                 conflict = Some((
                     Place::Site(other.site).or(constructs.place(other.construct)),
                     what,
@@ -181,9 +212,10 @@ impl Checker {
             } else if !constructs.overlap(own, word.read.construct) {
                 word.read = add_to(word.read);
             }
+            latest = Some((bytes, before, *word));
         }
         if let Some((place, what)) = conflict {
-            report.constructs_race(variable, offset, at, (place, [done, what]));
+            report.constructs_race(variable, first_byte, at, (place, [done, what]));
         }
     }
 }

@@ -63,8 +63,9 @@ pub struct Hooks {
     /// Call it inside the driver call that submits a kernel, on that call's thread.
     pub launching: extern "C" fn() -> ConstructId,
     /// Call it before each valid access to global memory takes effect. `storage` is where the
-    /// simulator keeps the first byte, and the rest of that allocation lies around it.
-    pub access: unsafe extern "C" fn(&Access, storage: *const u8),
+    /// simulator keeps the first byte, and the rest of that allocation lies around it. One call
+    /// may stand for several `threads`, each of whose accesses starts where the last one ends.
+    pub access: unsafe extern "C" fn(&Access, threads: u32, storage: *const u8),
     /// Call it for an access to global memory whose address is about to end the run.
     pub invalid: extern "C" fn(&Access),
     /// The checker merges repeats, but more slowly than a simulator can leave them out.

@@ -5,9 +5,9 @@
 
 use crate::image::Cubin;
 use object::{Object, ObjectSection, RelocationTarget};
-use omptarget_sim_core::check::is_system_file;
 use omptarget_sim_ptx::SourceLines;
 use std::collections::BTreeMap;
+use std::path::Path;
 
 /// A row of a line table. The upper half of `address` tells the function.
 struct Row {
@@ -57,14 +57,13 @@ fn rows(cubin: &Cubin, section: &str, lines: &mut SourceLines) -> Option<Vec<Row
         }
         _ => "".into(),
     };
-    for (file, index) in program.header().file_names().iter().zip(0..) {
+    for file in program.header().file_names() {
         let (directory, name) = (
             text(file.directory(program.header())),
             text(Some(file.path_name())),
         );
-        if is_system_file(&format!("{directory}/{name}")) {
-            lines.system_files.push(index);
-        }
+        let path = Path::new(&*directory).join(&*name);
+        lines.paths.push(path.to_string_lossy().into());
         lines.files.push(name.into_owned());
     }
     let (mut machine, mut rows) = (program.rows(), Vec::new());

@@ -36,8 +36,9 @@ pub struct Checking {
     /// Where the wavefront whose turn it is stands in the grid.
     pub(crate) team: u64,
     pub(crate) wave: usize,
-    /// Kept for its buffer.
+    /// These two are kept for their buffers.
     lanes: Vec<Lane>,
+    bytes: [u8; 16 * (LANES + 1)],
 }
 
 impl Checking {
@@ -50,6 +51,7 @@ impl Checking {
             team: 0,
             wave: 0,
             lanes: Vec::new(),
+            bytes: [0; _],
         })
     }
 
@@ -72,9 +74,9 @@ impl Checking {
         }
     }
 
-    fn shown(&self, step: &Step, address: u64) -> check::Access {
+    fn shown(&self, step: &Step) -> check::Access {
         check::Access {
-            address,
+            address: 0,
             bytes: step.bytes,
             operation: step.operation,
             site: step.site,
@@ -91,7 +93,7 @@ impl Checking {
         }
     }
 
-    #[cold]
+    #[inline(never)]
     pub(crate) fn show_scalar_load(
         &mut self,
         wave: &Wave,
@@ -105,13 +107,19 @@ impl Checking {
             return;
         };
         let step = self.step(wave, instruction, bytes);
-        if global.show(&self.shown(&step, address)) {
+        if global.show(
+            &check::Access {
+                address,
+                ..self.shown(&step)
+            },
+            1,
+        ) {
             self.detector.step(&step, &[self.lane(lane, address)]);
         }
     }
 
     /// It leaves a bad address for the access itself to report.
-    #[cold]
+    #[inline(never)]
     pub(crate) fn show_access(
         &mut self,
         wave: &Wave,
@@ -120,42 +128,68 @@ impl Checking {
         access: &Access,
         addresses: &Lanes,
     ) {
-        let outside_stack = |&lane: &usize| addresses[lane] >> 32 != PRIVATE_APERTURE;
-        if is_of_stack(access) || !lanes_of(wave.exec()).any(|lane| outside_stack(&lane)) {
+        if is_of_stack(access) {
+            return;
+        }
+        let is_load = matches!(access.transfer, Transfer::Load { .. });
+        self.lanes.clear();
+        // One lane stands for its neighbours that load the same, since they run in step.
+        let mut latest = None;
+        for lane in lanes_of(wave.exec()) {
+            let address = addresses[lane];
+            let is_repeat = latest.replace(address) == Some(address) && is_load;
+            if !is_repeat && address >> 32 != PRIVATE_APERTURE {
+                self.lanes.push(self.lane(lane, address));
+            }
+        }
+        if self.lanes.is_empty() {
             return;
         }
         let step = self.step(wave, instruction, access.size);
-        let is_load = matches!(access.transfer, Transfer::Load { .. });
-        self.lanes.clear();
-        for index in lanes_of(wave.exec()).filter(outside_stack) {
-            let mut lane = self.lane(index, addresses[index]);
-            let is_repeat = is_load
-                && self
-                    .lanes
-                    .last()
-                    .is_some_and(|it| it.address == lane.address);
-            if is_repeat {
-                continue;
+        // And two stand for all that store the same in one place.
+        let stores = |lane: &Lane| (lane.address, written(wave, access, lane, 0));
+        if step.operation == Operation::Write {
+            let first = stores(&self.lanes[0]);
+            if self.lanes.iter().all(|lane| stores(lane) == first) {
+                self.lanes.truncate(2);
             }
-            if !lane.is_shared && !global.show(&self.shown(&step, lane.address)) {
-                return;
-            }
-            if !is_load {
-                let mut old = [0; 16];
-                let bytes = &mut old[..access.size];
-                let start = lane.address as u32 as usize;
-                match lds.get(start..start + access.size) {
-                    Some(shared) if lane.is_shared => bytes.copy_from_slice(shared),
-                    _ if lane.is_shared => return,
-                    _ => _ = global.read(lane.address, bytes),
-                }
-                lane.old = u128::from_le_bytes(old);
-                lane.new = written(wave, access, index, lane.old);
-            }
-            self.lanes.push(lane);
         }
-        self.detector.step(&step, &self.lanes);
+        let shown = self.shown(&step);
+        let mut show = |run: &mut [Lane]| {
+            let address = run[0].address;
+            if !run[0].is_shared
+                && !global.show(&check::Access { address, ..shown }, run.len() as u32)
+            {
+                return false;
+            }
+            if step.operation != Operation::Write && step.purpose != Purpose::Masked {
+                return true;
+            }
+            let (start, length) = (address as u32 as usize, access.size * run.len());
+            match lds.get(start..start + length) {
+                Some(shared) if run[0].is_shared => self.bytes[..length].copy_from_slice(shared),
+                _ if run[0].is_shared => return false,
+                _ => _ = global.read(address, &mut self.bytes[..length]),
+            }
+            for (lane, start) in run.iter_mut().zip((0..).step_by(access.size)) {
+                let old = self.bytes[start..]
+                    .first_chunk()
+                    .expect("there are spare bytes");
+                lane.old = u128::from_le_bytes(*old) & mask(access);
+                lane.new = written(wave, access, lane, lane.old);
+            }
+            true
+        };
+        let mut runs = check::runs(&mut self.lanes, step.bytes);
+        if runs.all(|run| show(run) || run.len() > 1 && run.chunks_mut(1).all(&mut show)) {
+            drop(runs);
+            self.detector.step(&step, &self.lanes);
+        }
     }
+}
+
+fn mask(access: &Access) -> u128 {
+    u128::MAX >> (128 - 8 * access.size)
 }
 
 fn is_of_stack(access: &Access) -> bool {
@@ -163,7 +197,9 @@ fn is_of_stack(access: &Access) -> bool {
 }
 
 /// What a lane's store or atomic operation makes of `old`.
-fn written(wave: &Wave, access: &Access, lane: usize, old: u128) -> u128 {
+#[inline(always)]
+fn written(wave: &Wave, access: &Access, lane: &Lane, old: u128) -> u128 {
+    let lane = lane.thread as usize % LANES;
     let value = match access.transfer {
         Transfer::Store { from, shift } => {
             let words = (from..from + access.size.div_ceil(4) as u16).rev();
@@ -181,7 +217,7 @@ fn written(wave: &Wave, access: &Access, lane: usize, old: u128) -> u128 {
         .into(),
         Transfer::Load { .. } => old,
     };
-    value & u128::MAX >> (128 - 8 * access.size)
+    value & mask(access)
 }
 
 fn is_swap(instruction: &Instruction) -> bool {

@@ -39,8 +39,9 @@ pub trait Memory {
     /// Atomically changes an aligned word of 4 or 8 bytes, and returns what it held.
     fn update(&mut self, address: u64, size: usize, change: &dyn Fn(u64) -> u64) -> Option<u64>;
 
-    /// Tells `omptarget check` of an access that is about to be tried. Returns whether it is valid.
-    fn show(&mut self, _: &omptarget_sim_core::check::Access) -> bool {
+    /// Tells `omptarget check` of the accesses that neighbouring threads are about to try. Returns
+    /// whether they lie in one valid range.
+    fn show(&mut self, _: &omptarget_sim_core::check::Access, _threads: u32) -> bool {
         true
     }
 }

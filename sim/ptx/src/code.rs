@@ -262,8 +262,8 @@ pub struct Code {
     pub files: std::collections::HashMap<u32, String>,
     /// The instructions that have a source position of their own, in order.
     pub line_starts: Vec<u32>,
-    /// Those of `files` that are not the program's own.
-    pub system_files: Vec<u32>,
+    /// As `files`, but always with their directories.
+    pub paths: std::collections::HashMap<u32, String>,
     pub constants: Vec<Row>,
     pub functions: Vec<Function>,
     /// In order of address, with gaps between them.

@@ -4,7 +4,6 @@ use crate::code::{Builtin, Code, Function, SharedVariable};
 use crate::lower::{self, Symbol, Symbols, Uses};
 use crate::positions::Position;
 use crate::syntax::{self, Initial, Program, Space, Variable};
-use omptarget_sim_core::check::is_system_file;
 use omptarget_sim_core::memory::{Kind, Memory};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
@@ -24,8 +23,8 @@ pub enum LoadError {
 #[derive(Default)]
 pub struct SourceLines {
     pub files: Vec<String>,
-    /// The indices of those that are not the program's own.
-    pub system_files: Vec<u32>,
+    /// The same, with their directories.
+    pub paths: Vec<String>,
     /// From a line of the PTX to an index into `files` and a line there.
     pub lines: BTreeMap<u32, (u32, u32)>,
 }
@@ -138,14 +137,10 @@ impl Module {
         self.code
             .files
             .extend((0..).zip(lines.files.iter().cloned()));
-        let system_files = program
-            .files
-            .iter()
-            .filter(|(_, path)| is_system_file(path));
-        self.code.system_files = match lines.files.is_empty() {
-            true => system_files.map(|(&index, _)| index).collect(),
-            false => lines.system_files.clone(),
-        };
+        self.code.paths = program.files.clone();
+        self.code
+            .paths
+            .extend((0..).zip(lines.paths.iter().cloned()));
         let uses = lower::functions(&functions, &symbols, lines, &mut self.code)
             .map_err(LoadError::Invalid)?;
         let stored = program

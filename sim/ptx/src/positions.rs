@@ -56,10 +56,9 @@ pub fn of(code: &Code, hooks: &Hooks) -> Vec<Position> {
         let mut site = None;
         for pc in range.clone() {
             if let Some((file, line)) = code.sources[pc].filter(|_| function.has_lines)
-                && let Some(name) = code.files.get(&file)
-                && !code.system_files.contains(&file)
+                && let Some(path) = code.paths.get(&file)
             {
-                site = Some(sites.get(hooks, name, line));
+                site = sites.get(hooks, path, line).or(site);
             }
             let purpose = match &code.instructions[pc].op {
                 Op::Load {

@@ -13,7 +13,7 @@ mod sites;
 pub use omptarget_findings::ATOMIC_COLUMN;
 pub use omptarget_findings::hooks::{Access, ConstructId, Hooks, Operation, Site};
 pub use races::{Detector, Race};
-pub use sites::{Sites, is_system_file};
+pub use sites::Sites;
 
 use std::sync::LazyLock;
 
@@ -94,6 +94,11 @@ pub struct Lane {
     /// For a step that writes: the bytes before the step, and what this thread makes of them.
     pub old: u128,
     pub new: u128,
+}
+
+/// Splits the lanes where an access does not start at the end of the one before.
+pub fn runs(lanes: &mut [Lane], bytes: u32) -> impl Iterator<Item = &mut [Lane]> {
+    lanes.chunk_by_mut(move |low, high| low.address.wrapping_add(bytes.into()) == high.address)
 }
 
 impl Race {

@@ -29,12 +29,13 @@ impl Thread {
     }
 
     /// Greater for threads of different warps, and greater still for those of different teams.
+    #[inline(always)]
     pub fn distance(self, other: Self) -> u32 {
         u32::BITS - (self.0 ^ other.0).leading_zeros()
     }
 }
 
-pub const CHANNELS: usize = 32;
+pub const CHANNELS: usize = 16;
 
 /// For each channel, the time up to which its releases have been heard of.
 #[derive(Clone, Copy, Default)]
@@ -58,34 +59,42 @@ struct Release {
 
 /// Of a thread, a warp or a team, in order of time.
 #[derive(Clone, Default)]
-struct Releases(Vec<Release>);
+struct Releases {
+    list: Vec<Release>,
+    /// A bit for each channel that has a release which covers as much as the last.
+    latest_channels: u32,
+}
 
 impl Releases {
-    const MOST: usize = 8 * CHANNELS;
+    const MOST: usize = 16 * CHANNELS;
 
+    fn covered(&self) -> Time {
+        self.list.last().map_or(0, |last| last.covers)
+    }
+
+    #[inline(always)]
     fn add(&mut self, release: Release) {
-        let mut alike = self
-            .0
-            .iter()
-            .rev()
-            .take_while(|it| it.covers == release.covers);
-        if release.covers == 0 || alike.any(|it| it.channel == release.channel) {
+        let bit = 1 << release.channel;
+        if release.covers > self.covered() {
+            self.latest_channels = 0;
+        } else if release.covers == 0 || self.latest_channels & bit != 0 {
             return;
         }
-        if self.0.len() == Self::MOST {
+        self.latest_channels |= bit;
+        if self.list.len() == Self::MOST {
             // Of the older half, each channel's first release stands for all.
-            let (covers, mut seen) = (self.0[Self::MOST / 2].covers, [false; CHANNELS]);
-            self.0.retain_mut(|it| {
+            let (covers, mut seen) = (self.list[Self::MOST / 2].covers, [false; CHANNELS]);
+            self.list.retain_mut(|it| {
                 let is_old = it.covers <= covers;
                 it.covers = it.covers.max(covers);
                 !is_old || !std::mem::replace(&mut seen[usize::from(it.channel)], true)
             });
         }
-        self.0.push(release);
+        self.list.push(release);
     }
 
     fn pass_on(&self, access: Time, to: &Knowledge) -> bool {
-        let later = &self.0[self.0.partition_point(|it| it.covers <= access)..];
+        let later = &self.list[self.list.partition_point(|it| it.covers <= access)..];
         later
             .iter()
             .any(|it| to.0[usize::from(it.channel)] >= it.time)
@@ -120,6 +129,25 @@ impl Atomics {
         let mut all = Knowledge::default();
         agents.clone().for_each(|it| all.learn(&self.knowledge[it]));
         agents.for_each(|it| self.knowledge[it] = all);
+    }
+}
+
+/// Program order and barriers.
+#[derive(Clone, Copy)]
+pub struct PlainOrder {
+    agent_bits: u32,
+    agent_until: Time,
+    barrier: Time,
+}
+
+impl PlainOrder {
+    /// As [`Order::precedes`], but false where that has to search. Time zero precedes all.
+    #[inline(always)]
+    pub fn precedes(self, earlier: Thread, time: Time, thread: Thread) -> bool {
+        let difference = earlier.0 ^ thread.0;
+        time == 0
+            || difference >> self.agent_bits == 0 && time < self.agent_until
+            || difference >> THREAD_BITS == 0 && time < self.barrier
     }
 }
 
@@ -228,17 +256,25 @@ impl Order {
         atomics.of_team.add(release(barrier));
         if let Some(met) = met.filter(|&met| met > barrier) {
             let of_warp = &mut atomics.of_warps[warp];
-            of_warp.add(release(
-                of_warp.0.last().map_or(met, |it| it.covers.max(met)),
-            ));
+            of_warp.add(release(met.max(of_warp.covered())));
         }
         let heard = &mut self.channels[usize::from(channel)];
         heard.learn(atomics.knowledge_of(agent));
         heard.0[usize::from(channel)] = time;
     }
 
+    /// The part of the order that needs no searching, for the team's next access.
+    pub fn plain(&self, team: usize) -> PlainOrder {
+        PlainOrder {
+            agent_bits: self.agent_bits,
+            // A thread's own accesses are in order, but those of one instruction's lanes are not.
+            agent_until: self.now.saturating_add((self.agent_bits == 0).into()),
+            barrier: self.teams[team].barrier,
+        }
+    }
+
     /// Whether what `earlier` did at `time` happens before what `thread` does now.
-    #[inline]
+    #[inline(never)]
     pub fn precedes(&self, earlier: Thread, time: Time, thread: Thread) -> bool {
         let distance = earlier.distance(thread);
         let team = &self.teams[thread.team()];

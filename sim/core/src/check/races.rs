@@ -10,7 +10,7 @@ use omptarget_findings::hooks::Parties;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::idle_loads::{IdleLoads, Pardon, Reach};
-use super::order::{CHANNELS, MOST_TEAMS, Order, Thread, Time};
+use super::order::{CHANNELS, MOST_TEAMS, Order, PlainOrder, Thread, Time};
 use super::shadow::{CHUNK_BYTES, PAGE_BYTES, Page, Shadow, Stamp, chunks};
 use super::{Access, Kernel, Lane, Operation, Purpose, Site, Step};
 
@@ -157,15 +157,17 @@ impl Detector {
         let event = |index: usize, now: Time| {
             let lane = &lanes[index];
             let thread = Thread::new(step.team, lane.thread);
-            let earlier = &lanes[..if may_overlap { index } else { 0 }];
-            let earlier = earlier.iter().rfind(|it| it.address == lane.address);
+            let is_rewrite = || {
+                let earlier = &lanes[..if may_overlap { index } else { 0 }];
+                let earlier = earlier.iter().rfind(|it| it.address == lane.address);
+                lane.new == earlier.map_or(lane.old, |it| it.new)
+            };
             Event {
                 stamp: Stamp::new(now, thread, step.site, step.operation),
                 address: lane.address,
                 bytes: step.bytes,
                 is_shared: lane.is_shared,
-                is_rewrite: step.operation == Operation::Write
-                    && lane.new == earlier.map_or(lane.old, |it| it.new),
+                is_rewrite: step.operation == Operation::Write && is_rewrite(),
             }
         };
         let mut index = 0;
@@ -174,23 +176,63 @@ impl Detector {
                 true => &mut team.shared,
                 false => &mut self.global,
             };
-            let is_in_page = |other: &Lane| {
-                let last = other.address + u64::from(step.bytes) - 1;
-                (other.address ^ lane.address | last ^ lane.address) < PAGE_BYTES
-            };
-            if is_plain && is_in_page(lane) {
-                // Neighbouring lanes mostly share a page, which saves looking it up.
-                let page = shadow.page(lane.address);
-                while lanes.get(index).is_some_and(is_in_page) {
-                    rules.access_page(page, &mut team.excuses, &event(index, rules.order.now));
-                    index += 1;
+            let (now, start) = (rules.order.now, lane.address - lane.address % PAGE_BYTES);
+            let is_in_page =
+                |it: &Lane| it.address.wrapping_sub(start) <= PAGE_BYTES - u64::from(step.bytes);
+            if !(is_plain && is_in_page(lane)) {
+                rules.access_any(shadow, &mut team.excuses, step, lane, event(index, now));
+                index += 1;
+                continue;
+            }
+            // Neighbouring lanes mostly share a page, which saves looking it up.
+            let (page, plain) = (shadow.page(start), rules.order.plain(step.team as usize));
+            while lanes.get(index).is_some_and(is_in_page) {
+                let event = event(index, now);
+                if !access_in_plain_order(page, plain, &event) {
+                    rules.access_page(page, &mut team.excuses, &event);
                 }
-            } else {
-                let event = event(index, rules.order.now);
-                rules.access_any(shadow, &mut team.excuses, step, lane, event);
                 index += 1;
             }
         }
+    }
+}
+
+/// Records a plain access, unless it meets one that may be concurrent. Returns whether it did.
+#[inline(always)]
+fn access_in_plain_order(page: &mut Page, plain: PlainOrder, event: &Event) -> bool {
+    let precedes = |it: &Stamp| plain.precedes(it.thread, it.time, event.stamp.thread);
+    let changes = event.stamp.is(Operation::Write) && !event.is_rewrite;
+    page.cells(event.address, event.bytes.into()).all(|cell| {
+        if !(page.writes.get(cell).is_none_or(precedes)
+            && page.atomic_writes.get(cell).is_none_or(precedes))
+        {
+            return false;
+        }
+        if !changes {
+            remember_read(page.reads.entry(cell, page.cell_bits), plain, event.stamp);
+        } else if page
+            .reads
+            .get(cell)
+            .is_none_or(|[first, second]| precedes(first) && precedes(second))
+        {
+            *page.writes.entry(cell, page.cell_bits) = event.stamp;
+        } else {
+            return false;
+        }
+        true
+    })
+}
+
+/// Whoever writes next is then concurrent with one of the two, if with any.
+#[inline(always)]
+fn remember_read([first, second]: &mut [Stamp; 2], plain: PlainOrder, read: Stamp) {
+    let precedes = |it: &Stamp| plain.precedes(it.thread, it.time, read.thread);
+    if precedes(first) {
+        *first = read;
+    } else if precedes(second)
+        || first.thread.distance(read.thread) >= first.thread.distance(second.thread)
+    {
+        *second = read;
     }
 }
 
@@ -271,18 +313,18 @@ impl Rules {
             && !(self.order).precedes(earlier.thread, earlier.time, event.stamp.thread)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn access_page(&mut self, page: &mut Page, excuses: &mut Excuses, event: &Event) {
-        let stamp = event.stamp;
+        let (stamp, plain) = (event.stamp, self.order.plain(event.stamp.thread.team()));
         let is_plain = stamp.is(Operation::Read) || stamp.is(Operation::Write);
         let changes =
             !(event.is_rewrite || stamp.is(Operation::Read) || stamp.is(Operation::AtomicRead));
         for cell in page.cells(event.address, event.bytes.into()) {
             if let Some(&write) = page.writes.get(cell)
-                && self.is_concurrent(write, event)
+                && !plain.precedes(write.thread, write.time, stamp.thread)
             {
                 let reads = page.reads.get(cell).copied().unwrap_or_default();
-                self.meet_concurrent_write(write, reads, excuses, event);
+                self.meet_write(write, reads, excuses, event);
             }
             if let Some(&write) = page.atomic_writes.get(cell)
                 && is_plain
@@ -291,7 +333,7 @@ impl Rules {
                 self.report(write, event);
             }
             if !changes {
-                self.remember_read(page.reads.entry(cell, page.cell_bits), event);
+                remember_read(page.reads.entry(cell, page.cell_bits), plain, stamp);
                 continue;
             }
             for &read in page.reads.get(cell).into_iter().flatten() {
@@ -308,18 +350,8 @@ impl Rules {
         }
     }
 
-    /// Whoever writes next is then concurrent with one of the two, if with any.
-    #[inline(always)]
-    fn remember_read(&self, [first, second]: &mut [Stamp; 2], event: &Event) {
-        let distance = |it: &Stamp| first.thread.distance(it.thread);
-        if !self.is_concurrent(*first, event) {
-            *first = event.stamp;
-        } else if distance(&event.stamp) > distance(second) || !self.is_concurrent(*second, event) {
-            *second = event.stamp;
-        }
-    }
-
-    fn meet_concurrent_write(
+    /// For a store that neither a barrier nor program order puts before the event.
+    fn meet_write(
         &mut self,
         write: Stamp,
         reads: [Stamp; 2],
@@ -327,7 +359,12 @@ impl Rules {
         event: &Event,
     ) {
         let index = event.stamp.thread.index();
-        let (word, bit) = (index / 64, 1 << (index % 64));
+        let bit = if self.kernel.runs_in_step {
+            u64::MAX
+        } else {
+            1 << (index % 64)
+        };
+        let word = index / 64;
         if event.is_rewrite {
             for chunk in chunks(event.address, event.bytes) {
                 let rewriters = excuses.rewriters.entry(chunk).or_default();
@@ -350,7 +387,7 @@ impl Rules {
                 it.original.time >= write.time
                     && (it.threads[word] & bit != 0 || !self.is_concurrent(it.first, event))
             });
-        if !(is_load && follows_rewrite) {
+        if !(is_load && follows_rewrite) && self.is_concurrent(write, event) {
             self.report(write, event);
         }
     }
@@ -374,9 +411,9 @@ impl Rules {
                 && read.time > self.order.last_barrier(thread.team())
                 && 1 << read.thread.distance(thread) <= u64::from(self.kernel.warp_size)
         };
-        if is_same_instruction && reads.iter().any(is_own_load)
-            || excuses.idle_loads.has(&self.kernel, thread, event.address)
-        {
+        let has_loaded = is_same_instruction && reads.iter().any(is_own_load)
+            || excuses.idle_loads.has(&self.kernel, thread, event.address);
+        if has_loaded && self.is_concurrent(write, event) {
             self.report(write, event);
         }
     }

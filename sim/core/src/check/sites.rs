@@ -4,20 +4,23 @@ use rustc_hash::FxHashMap;
 
 use super::{Hooks, Site};
 
-/// Remembers the checker's numbers for source lines.
+/// Remembers the checker's numbers for the lines of the program's own files.
 #[derive(Default)]
-pub struct Sites<'a>(FxHashMap<(&'a str, u32), Site>);
+pub struct Sites<'a>(FxHashMap<(&'a str, u32), Option<Site>>);
 
 impl<'a> Sites<'a> {
-    pub fn get(&mut self, hooks: &Hooks, file: &'a str, line: u32) -> Site {
+    pub fn get(&mut self, hooks: &Hooks, file: &'a str, line: u32) -> Option<Site> {
         // SAFETY: the text outlives the call.
         let ask = || unsafe { (hooks.site)(file.as_ptr(), file.len(), line) };
-        *self.0.entry((file, line)).or_insert_with(ask)
+        *self
+            .0
+            .entry((file, line))
+            .or_insert_with(|| (line != 0 && !is_system_file(file)).then(ask))
     }
 }
 
 /// Whether a file belongs to the system, to a compiler or to us, and not to the program.
-pub fn is_system_file(path: &str) -> bool {
+fn is_system_file(path: &str) -> bool {
     const PARTS: [&str; 5] = [
         "/include/c++/",
         "/lib/clang/",

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use gimli::{Dwarf, EndianSlice, LittleEndian};
 use object::{Object, ObjectSection, ObjectSymbol};
 use omptarget_sim_core::Frame;
-use omptarget_sim_core::check::{ATOMIC_COLUMN, Hooks, Sites, is_system_file};
+use omptarget_sim_core::check::{ATOMIC_COLUMN, Hooks, Sites};
 use omptarget_sim_gcn::{Position, Positions};
 
 use super::{Elf, Image};
@@ -81,10 +81,9 @@ fn position_ranges(file: &[u8], base: u64, hooks: &Hooks) -> Option<Vec<(Range<u
         let is_atomic = place.column == Some(ATOMIC_COLUMN);
         let mut frames = lines.find_frames(start).skip_all_loads().ok()?;
         let callers = std::iter::from_fn(|| frames.next().ok()?).filter_map(|frame| frame.location);
-        let own = (callers.filter_map(|place| place.file.zip(place.line)))
-            .find(|&(file, line)| line != 0 && !is_system_file(file));
+        let mut lines = callers.filter_map(|place| place.file.zip(place.line));
         let position = Position {
-            site: own.map(|(file, line)| sites.get(hooks, file, line)),
+            site: lines.find_map(|(file, line)| sites.get(hooks, file, line)),
             has_line: true,
             // Line 0 is no position.
             start: place.line.map_or(0, |_| base + start),

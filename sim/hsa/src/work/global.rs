@@ -83,14 +83,14 @@ impl omptarget_sim_gcn::Memory for Global<'_> {
         Some(())
     }
 
-    fn show(&mut self, access: &check::Access) -> bool {
+    fn show(&mut self, access: &check::Access, threads: u32) -> bool {
         let Some(hooks) = check::hooks() else {
             return true;
         };
         let write = !matches!(access.operation, Operation::Read | Operation::AtomicRead);
         let is_store = matches!(access.operation, Operation::Write | Operation::AtomicWrite);
         let mut show = |address, bytes: u32| {
-            let storage = self.locate(address, bytes as usize, write);
+            let storage = self.locate(address, (threads * bytes) as usize, write);
             let part = check::Access {
                 address,
                 bytes,
@@ -98,9 +98,12 @@ impl omptarget_sim_gcn::Memory for Global<'_> {
             };
             // SAFETY: `locate` has checked the bytes.
             storage
-                .inspect(|&storage| unsafe { (hooks.access)(&part, storage) })
+                .inspect(|&storage| unsafe { (hooks.access)(&part, threads, storage) })
                 .is_some()
         };
+        if threads > 1 {
+            return show(access.address, access.bytes);
+        }
         // As in `locate_word`.
         let is_word = !is_store && access.bytes == 4 && access.address.is_multiple_of(4);
         let is_valid = show(access.address, access.bytes)

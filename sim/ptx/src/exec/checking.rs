@@ -1,7 +1,7 @@
 //! Shows `omptarget check` each access before it takes effect.
 
 use omptarget_sim_core::check::{self, Detector, Hooks, Lane, Operation, Site, Step};
-use omptarget_sim_core::memory::{Access, Memory, Window};
+use omptarget_sim_core::memory::{Access, Memory};
 
 use super::LaunchShape;
 use super::access::within;
@@ -80,10 +80,26 @@ impl Turn<'_> {
         place: &Place,
         operation: Operation,
     ) {
-        let (size, bases) = (u64::from(place.size), *self.row(path, place.base));
-        let address = |lane: usize| place.address(bases[lane]);
-        if lanes(path.mask).all(|lane| within(LOCAL_BASE, address(lane))) {
+        let (bases, first) = (self.row(path, place.base), self.warp.index * LANES);
+        checking.lanes.clear();
+        for lane in lanes(path.mask) {
+            let address = place.address(bases[lane]);
+            if !within(LOCAL_BASE, address) {
+                checking.lanes.push(Lane {
+                    thread: (first + lane) as u32,
+                    address,
+                    is_shared: within(SHARED_BASE, address),
+                    ..Lane::default()
+                });
+            }
+        }
+        if checking.lanes.is_empty() {
             return;
+        }
+        // Two threads stand for all that load one variable.
+        let address = checking.lanes[0].address;
+        if operation == Operation::Read && checking.lanes.iter().all(|it| it.address == address) {
+            checking.lanes.truncate(2);
         }
         let step = Step {
             team: self.team,
@@ -92,60 +108,26 @@ impl Turn<'_> {
             bytes: place.size.into(),
             purpose: checking.positions[path.pc as usize].purpose,
         };
-        let mut shown = check::Access {
-            address: 0,
+        let construct = checking.detector.kernel().construct;
+        let shown = |lane: &Lane| check::Access {
+            address: lane.address,
             bytes: step.bytes,
             operation,
             site: step.site,
-            construct: checking.detector.kernel().construct,
+            construct,
         };
-        let write = !matches!(op, Op::Load { .. });
-        let bits = u64::MAX >> (64 - 8 * size);
-        let mut window = Default::default();
-        checking.lanes.clear();
-        for lane in lanes(path.mask).filter(|&lane| !within(LOCAL_BASE, address(lane))) {
-            let address = address(lane);
-            let is_shared = within(SHARED_BASE, address);
-            let is_news = !is_shared && (write || address != shown.address || address == 0);
-            shown.address = address;
-            let access = Access {
-                address,
-                size,
-                write,
-            };
-            let Some(storage) = self.reach(&mut window, path.pc, lane, access) else {
-                if !is_shared {
-                    (checking.hooks.invalid)(&shown);
-                }
-                return;
-            };
-            if is_news {
-                // SAFETY: the window was checked, and holds the access.
-                unsafe { (checking.hooks.access)(&shown, storage) };
+        for run in check::runs(&mut checking.lanes, step.bytes) {
+            if self.show_run(checking.hooks, path, op, &shown(&run[0]), run) {
+                continue;
             }
-            let old = if write {
-                // SAFETY: as above.
-                unsafe { read(storage, place.size) }
-            } else {
-                0
-            };
-            let new = match op {
-                Op::Store { value, .. } => self.row(path, *value)[lane],
-                Op::Atomic {
-                    operands, update, ..
-                } => {
-                    let [a, b] = operands.map(|source| self.row(path, source)[lane]);
-                    update.lane(old, a, b)
+            for lane in run.chunks_mut(1) {
+                if !self.show_run(checking.hooks, path, op, &shown(&lane[0]), lane) {
+                    if !lane[0].is_shared {
+                        (checking.hooks.invalid)(&shown(&lane[0]));
+                    }
+                    return;
                 }
-                _ => 0,
-            };
-            checking.lanes.push(Lane {
-                thread: (self.warp.index * LANES + lane) as u32,
-                address,
-                is_shared,
-                old: old.into(),
-                new: (new & bits).into(),
-            });
+            }
         }
         checking.detector.step(&step, &checking.lanes);
         for race in checking.detector.take_races() {
@@ -153,19 +135,53 @@ impl Turn<'_> {
         }
     }
 
-    /// Where a valid access's bytes are kept. `window` is the last one that held an access.
+    /// Shows the checker the accesses of neighbouring lanes, and fills in what they write. Returns
+    /// whether they lie in one valid range.
     #[inline(always)]
-    fn reach(
+    fn show_run(
         &mut self,
-        window: &mut Window,
-        pc: u32,
-        lane: usize,
-        access: Access,
-    ) -> Option<*mut u8> {
-        window.get(access.address, access.size).or_else(|| {
-            *window = self.window(pc, lane, access).ok()?;
-            window.get(access.address, access.size)
-        })
+        hooks: &Hooks,
+        path: &Path,
+        op: &Op,
+        first: &check::Access,
+        run: &mut [Lane],
+    ) -> bool {
+        let (size, write) = (first.bytes as usize, !matches!(op, Op::Load { .. }));
+        let access = Access {
+            address: first.address,
+            size: size as u64,
+            write,
+        };
+        let window = self.window(path.pc, run[0].thread as usize % LANES, access);
+        let Some(storage) = window
+            .ok()
+            .and_then(|it| it.get(first.address, (size * run.len()) as u64))
+        else {
+            return false;
+        };
+        if !run[0].is_shared {
+            // SAFETY: the window was checked, and holds the accesses.
+            unsafe { (hooks.access)(first, run.len() as u32, storage) };
+        }
+        if !write {
+            return true;
+        }
+        for (index, part) in run.iter_mut().enumerate() {
+            // SAFETY: as above.
+            let old = unsafe { read(storage.add(index * size), size) };
+            let operand = |source| self.row(path, source)[part.thread as usize % LANES];
+            let new = match op {
+                Op::Store { value, .. } => operand(*value),
+                Op::Atomic {
+                    operands: [a, b],
+                    update,
+                    ..
+                } => update.lane(old, operand(*a), operand(*b)),
+                _ => old,
+            };
+            (part.old, part.new) = (old.into(), (new & u64::MAX >> (64 - 8 * size)).into());
+        }
+        true
     }
 
     /// The innermost line of the program's own on the call stack of the path's first lane.
@@ -194,7 +210,7 @@ impl Turn<'_> {
 /// # Safety
 /// `bytes` is valid for `size`, which is 1, 2, 4 or 8.
 #[inline(always)]
-unsafe fn read(bytes: *const u8, size: u8) -> u64 {
+unsafe fn read(bytes: *const u8, size: usize) -> u64 {
     // SAFETY: the caller's promise.
     unsafe {
         match size {
