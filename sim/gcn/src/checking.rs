@@ -71,6 +71,13 @@ impl Checking {
             site: site.unwrap_or_default(),
             bytes: bytes as u32,
             purpose,
+            observes: match &instruction.action {
+                Action::Access(access) | Action::AccessPair([access, _]) => !matches!(
+                    access.transfer,
+                    Transfer::Store { .. } | Transfer::Atomic { to: None, .. }
+                ),
+                _ => true,
+            },
         }
     }
 

@@ -206,6 +206,29 @@ pub enum Op {
     Unsupported(String),
 }
 
+impl Op {
+    /// Whether a value that was loaded into the register may be an operand of this.
+    pub fn may_read(&self, register: Register) -> bool {
+        let any = |sources: &[Source]| sources.contains(&Source::Register(register));
+        match self {
+            Self::Compute { operands, .. } => any(operands),
+            Self::Load { place, .. } => any(&[place.base]),
+            Self::Store { value, place, .. } => any(&[*value, place.base]),
+            Self::Atomic {
+                place, operands, ..
+            } => any(&[place.base]) || any(operands),
+            Self::BranchTable { index: source, .. } | Self::Alloca { size: source, .. } => {
+                any(&[*source])
+            }
+            Self::Call(call) => {
+                any(&[call.target]) || call.arguments.iter().any(|rows| rows.contains(&register))
+            }
+            Self::Exchange(exchange) => any(&exchange.operands) || any(&[exchange.members]),
+            _ => false,
+        }
+    }
+}
+
 pub struct Instruction {
     pub op: Op,
     /// A predicate, and whether it is negated.

@@ -10,6 +10,7 @@ pub struct Position {
     /// `None` in a function that has no line of the program's own.
     pub site: Option<Site>,
     pub purpose: Purpose,
+    pub observes: bool,
 }
 
 /// `ptxas` blanks the `.loc` directives of the PTX in a cubin, but keeps their labels.
@@ -77,7 +78,18 @@ pub fn of(code: &Code, hooks: &Hooks) -> Vec<Position> {
                 }
                 _ => Purpose::Ordinary,
             };
-            positions[pc] = Position { site, purpose };
+            let observes = match code.instructions[pc].op {
+                Op::Atomic { result, .. } => {
+                    (code.instructions[range.clone()].iter()).any(|it| it.op.may_read(result))
+                }
+                Op::Store { .. } => false,
+                _ => true,
+            };
+            positions[pc] = Position {
+                site,
+                purpose,
+                observes,
+            };
         }
     }
     positions

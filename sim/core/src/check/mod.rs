@@ -65,6 +65,8 @@ pub struct Step {
     pub site: Site,
     pub bytes: u32,
     pub purpose: Purpose,
+    /// The threads learn what memory held, as they do not from an update whose result is unused.
+    pub observes: bool,
 }
 
 /// What is known of an instruction beyond its operation.

@@ -201,20 +201,17 @@ impl Detector {
 #[inline(always)]
 fn access_in_plain_order(page: &mut Page, plain: PlainOrder, event: &Event) -> bool {
     let precedes = |it: &Stamp| plain.precedes(it.thread, it.time, event.stamp.thread);
+    let both_precede = |[first, second]: &[Stamp; 2]| precedes(first) && precedes(second);
     let changes = event.stamp.is(Operation::Write) && !event.is_rewrite;
     page.cells(event.address, event.bytes.into()).all(|cell| {
         if !(page.writes.get(cell).is_none_or(precedes)
-            && page.atomic_writes.get(cell).is_none_or(precedes))
+            && page.atomic_writes.get(cell).is_none_or(both_precede))
         {
             return false;
         }
         if !changes {
-            remember_read(page.reads.entry(cell, page.cell_bits), plain, event.stamp);
-        } else if page
-            .reads
-            .get(cell)
-            .is_none_or(|[first, second]| precedes(first) && precedes(second))
-        {
+            remember(page.reads.entry(cell, page.cell_bits), plain, event.stamp);
+        } else if page.reads.get(cell).is_none_or(both_precede) {
             *page.writes.entry(cell, page.cell_bits) = event.stamp;
         } else {
             return false;
@@ -223,16 +220,16 @@ fn access_in_plain_order(page: &mut Page, plain: PlainOrder, event: &Event) -> b
     })
 }
 
-/// Whoever writes next is then concurrent with one of the two, if with any.
+/// Keeps two of a cell's accesses, so that a later one is concurrent with one of them if with any.
 #[inline(always)]
-fn remember_read([first, second]: &mut [Stamp; 2], plain: PlainOrder, read: Stamp) {
-    let precedes = |it: &Stamp| plain.precedes(it.thread, it.time, read.thread);
+fn remember([first, second]: &mut [Stamp; 2], plain: PlainOrder, access: Stamp) {
+    let precedes = |it: &Stamp| plain.precedes(it.thread, it.time, access.thread);
     if precedes(first) {
-        *first = read;
+        *first = access;
     } else if precedes(second)
-        || first.thread.distance(read.thread) >= first.thread.distance(second.thread)
+        || first.thread.distance(access.thread) >= first.thread.distance(second.thread)
     {
-        *second = read;
+        *second = access;
     }
 }
 
@@ -285,9 +282,11 @@ impl Rules {
             }
             event.address = page_end;
         }
-        // Orderings and fences leave too little trace in the code, so every atomic has them all.
+        // Orderings and fences leave too little trace in the code, so each atomic has all it can.
         if let Some(channel) = channel {
-            self.order.acquire(thread, channel);
+            if step.observes {
+                self.order.acquire(thread, channel);
+            }
             if operation != AtomicRead {
                 self.order.release(thread, channel);
             }
@@ -326,14 +325,13 @@ impl Rules {
                 let reads = page.reads.get(cell).copied().unwrap_or_default();
                 self.meet_write(write, reads, excuses, event);
             }
-            if let Some(&write) = page.atomic_writes.get(cell)
-                && is_plain
-                && self.is_concurrent(write, event)
-            {
-                self.report(write, event);
+            for &write in page.atomic_writes.get(cell).into_iter().flatten() {
+                if is_plain && self.is_concurrent(write, event) {
+                    self.report(write, event);
+                }
             }
             if !changes {
-                remember_read(page.reads.entry(cell, page.cell_bits), plain, stamp);
+                remember(page.reads.entry(cell, page.cell_bits), plain, stamp);
                 continue;
             }
             for &read in page.reads.get(cell).into_iter().flatten() {
@@ -342,11 +340,10 @@ impl Rules {
                     self.report(read, event);
                 }
             }
-            let column = match is_plain {
-                true => &mut page.writes,
-                false => &mut page.atomic_writes,
-            };
-            *column.entry(cell, page.cell_bits) = stamp;
+            match is_plain {
+                true => *page.writes.entry(cell, page.cell_bits) = stamp,
+                false => remember(page.atomic_writes.entry(cell, page.cell_bits), plain, stamp),
+            }
         }
     }
 

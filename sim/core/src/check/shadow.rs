@@ -80,8 +80,9 @@ pub struct Page {
     pub cell_bits: u32,
     /// The latest plain store that changed the cell.
     pub writes: Column<Stamp>,
-    pub atomic_writes: Column<Stamp>,
-    /// Two of the accesses that left the cell as it was, by threads as far apart as can be.
+    /// Two of them, by threads as far apart as can be.
+    pub atomic_writes: Column<[Stamp; 2]>,
+    /// Likewise, two of the accesses that left the cell as it was.
     pub reads: Column<[Stamp; 2]>,
 }
 

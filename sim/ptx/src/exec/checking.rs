@@ -101,12 +101,16 @@ impl Turn<'_> {
         if operation == Operation::Read && checking.lanes.iter().all(|it| it.address == address) {
             checking.lanes.truncate(2);
         }
+        let Position {
+            purpose, observes, ..
+        } = checking.positions[path.pc as usize];
         let step = Step {
             team: self.team,
             operation,
             site: self.site(&checking.positions, path),
             bytes: place.size.into(),
-            purpose: checking.positions[path.pc as usize].purpose,
+            purpose,
+            observes,
         };
         let construct = checking.detector.kernel().construct;
         let shown = |lane: &Lane| check::Access {
