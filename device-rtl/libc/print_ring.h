@@ -16,6 +16,9 @@ struct Ring {
   /// In bytes; a power of two.
   u64 capacity;
   u64 droppedRecords;
+  /// Unless null, device memory that stands in for `reserved` and `droppedRecords`: the link to
+  /// the host carries no atomic updates.
+  u64 *counters;
   alignas(64) u64 words[];
 
   u64 *at(u64 position) { return &words[(position & (capacity - 1)) / sizeof(u64)]; }
@@ -57,13 +60,17 @@ struct Writer {
 
 /// Never waits: the host may not read the ring until the kernel ends.
 static bool reserve(Ring *ring, u64 length, u64 &start) {
-  start = gpu::load<gpu::System>(&ring->reserved);
+  u64 *counters = ring->counters, *reserved = counters ? &counters[0] : &ring->reserved;
+  start = gpu::load<gpu::System>(reserved);
   do {
     if (start + length > gpu::load<gpu::System>(&ring->consumed) + ring->capacity) {
-      gpu::fetchAdd<gpu::System>(&ring->droppedRecords, u64{1});
+      u64 dropped = gpu::fetchAdd<gpu::System>(counters ? &counters[1] : &ring->droppedRecords, 1u);
+      // A lower count may overtake this one, which only makes the warning's figure too small.
+      if (counters)
+        gpu::store<gpu::System>(&ring->droppedRecords, dropped + 1);
       return false;
     }
-  } while (!gpu::replace<gpu::System>(&ring->reserved, start, start + length));
+  } while (!gpu::replace<gpu::System>(reserved, start, start + length));
   gpu::fence<gpu::System>();
   return true;
 }

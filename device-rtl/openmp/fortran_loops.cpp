@@ -44,7 +44,7 @@ template <class Index> struct Loop {
     u64 threads = team::size(), thread = team::threadNumber();
     if (teamChunk == 0)
       return among(trips, gpu::blockId() * threads + thread, gpu::gridSize() * threads, chunk,
-                   onePerMember);
+                   onePerMember && threads == gpu::blockSize());
     forEachChunk({0, trips}, gpu::blockId(), gpu::gridSize(), teamChunk,
                  [&](Span<Unsigned> ofTeam) { run(ofTeam, thread, threads, chunk); });
   }

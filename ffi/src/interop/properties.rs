@@ -36,6 +36,8 @@ enum Value {
     Text(&'static CStr),
     /// With the name of its C type.
     Handle(*mut c_void, &'static CStr),
+    /// An `hsa_agent_t` is a structure, so the program gets its address, as it does from GCC.
+    Agent(*const *mut c_void),
 }
 
 fn name_of(property: c_int) -> Option<&'static CStr> {
@@ -44,7 +46,7 @@ fn name_of(property: c_int) -> Option<&'static CStr> {
 
 fn value_of(interop: Option<&Interop>, property: c_int) -> Result<Value, c_int> {
     use Family::{Amdgpu, Cuda, Host};
-    use Value::{Handle, Integer, Text};
+    use Value::{Agent, Handle, Integer, Text};
     let interop = interop.ok_or(EMPTY)?;
     let (handles, has_stream) = (interop.handles, interop.stream.is_some());
     Ok(
@@ -64,10 +66,12 @@ fn value_of(interop: Option<&Interop>, property: c_int) -> Result<Value, c_int> 
             (b"vendor_name", Host) => Text(c"unknown"),
             (b"device_num", _) => Integer(interop.device.number() as isize),
             (b"device", Cuda) => Handle(handles.device, c"CUdevice"),
-            (b"device", Amdgpu) => Handle(handles.device, c"hsa_agent_t"),
+            (b"device", Amdgpu) => Agent(&interop.handles.device),
             (b"device_context", Cuda) => Handle(handles.context, c"CUcontext"),
             (b"targetsync", Cuda) if has_stream => Handle(handles.stream, c"CUstream"),
-            (b"targetsync", Amdgpu) if has_stream => Handle(handles.stream, c"hsa_queue_t *"),
+            (b"targetsync", Amdgpu) if has_stream && !handles.stream.is_null() => {
+                Handle(handles.stream, c"hsa_queue_t *")
+            }
             _ => return Err(NO_VALUE),
         },
     )
@@ -84,7 +88,7 @@ fn get<T>(
         wanted(&value).ok_or(match value {
             Value::Integer(_) => IS_INTEGER,
             Value::Text(_) => IS_STRING,
-            Value::Handle(..) => IS_POINTER,
+            Value::Handle(..) | Value::Agent(_) => IS_POINTER,
         })
     });
     if let Some(code) = code {
@@ -103,6 +107,7 @@ extern "C" fn omp_get_interop_int(
         Value::Integer(integer) => Some(integer),
         // It is an `int` by definition, though upstream's users ask for a pointer.
         Value::Handle(device, name) if name == c"CUdevice" => Some(device as isize),
+        Value::Agent(_) => Some(interop?.handles.device as isize),
         _ => None,
     };
     get(interop, property, code, integer).unwrap_or(0)
@@ -116,6 +121,7 @@ extern "C" fn omp_get_interop_ptr(
 ) -> *mut c_void {
     let handle = |value: &Value| match *value {
         Value::Handle(handle, _) => Some(handle),
+        Value::Agent(agent) => Some(agent.cast_mut().cast()),
         _ => None,
     };
     get(interop, property, code, handle).unwrap_or(ptr::null_mut())
@@ -148,6 +154,7 @@ extern "C" fn omp_get_interop_type_desc(
         Ok(Value::Integer(_)) => c"int".as_ptr(),
         Ok(Value::Text(_)) => c"const char *".as_ptr(),
         Ok(Value::Handle(_, name)) => name.as_ptr(),
+        Ok(Value::Agent(_)) => c"hsa_agent_t *".as_ptr(),
         Err(_) => ptr::null(),
     }
 }

@@ -1,6 +1,6 @@
 //! Chooses how many teams and threads run a region.
 
-use omptarget_plugin_api::{CallingConvention, Controls, DeviceInfo, KernelInfo};
+use omptarget_plugin_api::{CallingConvention, Controls, DeviceInfo, Error, KernelInfo, Result};
 
 use crate::settings::Settings;
 
@@ -59,24 +59,31 @@ pub struct Configuration {
 }
 
 impl Configuration {
-    /// Reads the fields that every compiler version has in the same place.
-    pub fn from_words(words: [u64; 3]) -> Self {
+    /// Reads the fields that every compiler version has in the same place. A bare kernel has none.
+    pub fn from_words(words: [u64; 3]) -> Result<Option<Self>> {
         let positive = |field: usize| {
             let value = (words[field / 2] >> (32 * (field % 2))) as i32;
             (value > 0).then_some(value as u32)
         };
-        Self {
-            mode: match (words[0] >> 16) as u8 {
-                1 => Mode::Generic,
-                3 => Mode::GenericAsSpmd,
-                6 => Mode::NoLoop,
-                _ => Mode::Spmd,
-            },
+        let mode = match (words[0] >> 16) as u8 {
+            0 => return Ok(None),
+            1 => Mode::Generic,
+            2 => Mode::Spmd,
+            3 => Mode::GenericAsSpmd,
+            6 => Mode::NoLoop,
+            other => {
+                return Err(Error::other(format!(
+                    "the compiler gave it the execution mode {other}, which this library does not know"
+                )));
+            }
+        };
+        Ok(Some(Self {
+            mode,
             min_threads: positive(1).unwrap_or(1),
             max_threads: positive(2),
             max_teams: positive(4),
             reduction_bytes: positive(5).unwrap_or(0),
-        }
+        }))
     }
 }
 
@@ -126,10 +133,10 @@ pub struct Sizing<'a> {
 
 impl Sizing<'_> {
     /// `resident_blocks(threads, dynamic_shared_bytes)` gives the kernel's occupancy.
-    pub fn choose<E>(
+    pub fn choose(
         &self,
-        mut resident_blocks: impl FnMut(u32, u32) -> Result<u32, E>,
-    ) -> Result<Geometry, E> {
+        mut resident_blocks: impl FnMut(u32, u32) -> Result<u32>,
+    ) -> Result<Geometry> {
         let dynamic_shared_bytes = self
             .request
             .dynamic_shared_bytes
@@ -150,6 +157,13 @@ impl Sizing<'_> {
             .flatten()
             .filter(|_| self.configuration.mode != Mode::NoLoop);
         let blocks = blocks.clamp(1, limit.fold(self.device.max_blocks, u32::min).into());
+        let trips = self.request.trip_count;
+        if self.configuration.mode == Mode::NoLoop && blocks * u64::from(threads) < trips {
+            return Err(Error::other(format!(
+                "the kernel needs a thread for each of its {trips} iterations, but can have only \
+                 {blocks} teams of {threads}; build it without -fopenmp-assume-teams-oversubscription"
+            )));
+        }
         Ok(Geometry {
             grid: [blocks as u32, 1, 1],
             block: [threads, 1, 1],
@@ -208,12 +222,12 @@ impl Sizing<'_> {
     /// With a team for each row, a short row leaves most of a wide team idle, and the length is
     /// not known here. So teams are narrow if the GPU holds as many threads that way, and if there
     /// are teams enough to keep it full.
-    fn narrowed<E>(
+    fn narrowed(
         &self,
         blocks: u64,
         threads: u32,
-        mut resident: impl FnMut(u32) -> Result<u32, E>,
-    ) -> Result<u32, E> {
+        mut resident: impl FnMut(u32) -> Result<u32>,
+    ) -> Result<u32> {
         let narrow = NARROW_TEAM.max(self.configuration.min_threads);
         let is_free = self.configuration.mode == Mode::GenericAsSpmd
             && self.request.threads[0] == 0

@@ -125,7 +125,7 @@ fn find(modules: &Modules, stream: &mut Stream, request: &LaunchRequest) -> Resu
         let words = environment
             .map(|global| read_words(stream.handle(), global))
             .transpose()?;
-        Ok((handle, words.map(Configuration::from_words)))
+        Ok((handle, words.map_or(Ok(None), Configuration::from_words)?))
     };
     let (handle, configuration) =
         describe().map_err(|error| Cause::Kernel(name.to_string(), error))?;

@@ -97,15 +97,38 @@ impl Agent {
             .collect()
     }
 
-    /// Whether the agent has, or may be given, access to memory from `pool`.
-    pub fn can_reach(self, pool: &Pool) -> Result<bool> {
-        let attribute = HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS;
-        // SAFETY: `number` leaves room for the value.
-        let access = number(|value| unsafe {
+    fn about(
+        self,
+        pool: &Pool,
+        attribute: hsa_amd_agent_memory_pool_info_t,
+        value: *mut c_void,
+    ) -> Checked<'static> {
+        // SAFETY: the callers leave room for the value.
+        unsafe {
             self.driver
                 .hsa_amd_agent_memory_pool_get_info(self.raw, pool.raw, attribute, value)
-        })?;
+        }
+    }
+
+    /// Whether the agent has, or may be given, access to memory from `pool`.
+    pub fn can_reach(self, pool: &Pool) -> Result<bool> {
+        let access =
+            number(|value| self.about(pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS, value))?;
         Ok(access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED.into())
+    }
+
+    /// Whether the link carries atomic updates of 64 bits, which not every PCIe bridge does.
+    pub fn has_atomics_on(self, pool: &Pool) -> Result<bool> {
+        let hops =
+            number(|value| self.about(pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS, value))?;
+        // The header promises a description for each hop. ROCr writes one, even with no hop.
+        let mut links = vec![hsa_amd_memory_pool_link_info_t::default(); hops.max(1) as usize];
+        self.about(
+            pool,
+            HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO,
+            links.as_mut_ptr().cast(),
+        )?;
+        Ok(links[0].atomic_support_64bit)
     }
 }
 

@@ -5,11 +5,10 @@
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::atomic::Ordering;
 
 use omptarget_plugin_api::{Direction, Error, ErrorKind, Pitched, Rectangle, Result, Transfer};
 
-use crate::driver::Returned;
+use crate::engines::AsyncCopy;
 use crate::gpu::Gpu;
 use crate::regions::Share;
 use crate::stream::{Resources, Timeline};
@@ -270,42 +269,17 @@ impl Timeline {
             Direction::FromDevice => (platform.cpu.raw, owner.agent.raw),
             Direction::WithinDevice => (gpu.agent.raw, owner.agent.raw),
         };
-        let (to, from) = (row.destination as *mut c_void, row.source as *const c_void);
-        let on_engine = platform
-            .copy_on_engine
-            .filter(|_| row.direction != Direction::WithinDevice);
-        self.enqueue_copy(|count, dependencies, signal| {
+        self.enqueue_copy(|count, dependencies, completion| {
+            let copy = AsyncCopy {
+                to: (row.destination, to_agent),
+                from: (row.source, from_agent),
+                bytes: row.bytes,
+                dependencies: (count, dependencies),
+                completion,
+            };
+            let crosses_link = row.direction != Direction::WithinDevice;
             // SAFETY: the caller's promise.
-            Ok(unsafe {
-                match on_engine {
-                    Some(copy) => {
-                        let engine = 1 << (gpu.engine_copies.fetch_add(1, Ordering::Relaxed) % 2);
-                        copy(
-                            to,
-                            to_agent,
-                            from,
-                            from_agent,
-                            row.bytes,
-                            count,
-                            dependencies,
-                            signal,
-                            engine,
-                            true,
-                        )
-                        .check(platform.driver, "hsa_amd_memory_async_copy_on_engine")
-                    }
-                    None => platform.driver.hsa_amd_memory_async_copy(
-                        to,
-                        to_agent,
-                        from,
-                        from_agent,
-                        row.bytes,
-                        count,
-                        dependencies,
-                        signal,
-                    ),
-                }
-            }?)
+            Ok(unsafe { platform.engines.start(platform.driver, &copy, crosses_link) }?)
         })
     }
 

@@ -87,7 +87,7 @@ unsafe extern "C" fn on_system_event(
         ),
         (HSA_AMD_MEMORY_FAULT_HANG, ", and was reset after a hang"),
     ];
-    let applies = |(bits, _): &(_, _)| fault.fault_reason_mask & *bits as u32 != 0;
+    let applies = |(bits, _): &(_, _)| fault.fault_reason_mask & bits != 0;
     let reasons: String = reasons
         .into_iter()
         .filter(applies)

@@ -1,12 +1,11 @@
 //! An open GPU, and the plugin interface on top of the other modules.
 
 use std::ffi::c_void;
-use std::sync::atomic::AtomicU32;
 use std::{mem, ptr};
 
 use omptarget_plugin_api::{
     Device, DeviceAddress, DeviceInfo, Error, ErrorKind, Global, KernelInfo, Label, Launch,
-    MemoryKind, NativeHandles, Platform, Rectangle, Result, Transfer,
+    MemoryKind, NativeHandles, Platform, Rectangle, Result, Transfer, settings,
 };
 
 use crate::agent::{Agent, Pool};
@@ -30,8 +29,6 @@ pub(crate) struct Gpu {
     pub queues: Queues,
     pub signals: &'static Signals,
     pub services: Services,
-    /// Counts the copies for which we chose the engine.
-    pub engine_copies: AtomicU32,
 }
 
 impl Gpu {
@@ -47,7 +44,6 @@ impl Gpu {
             queues: Queues::default(),
             signals: Signals::new(platform)?,
             services: Services::default(),
-            engine_copies: AtomicU32::new(0),
         })
     }
 }
@@ -141,10 +137,17 @@ impl Device for Gpu {
     }
 
     fn native_handles(&self, stream: &Stream) -> NativeHandles {
+        let queue = stream
+            .timeline()
+            .share_with_program()
+            .unwrap_or_else(|cause| {
+                settings::warn(format_args!("cannot make a queue for the program: {cause}"));
+                ptr::null_mut()
+            });
         NativeHandles {
             device: self.agent.raw.handle as *mut c_void,
             context: ptr::null_mut(),
-            stream: stream.timeline().queue.raw.cast(),
+            stream: queue.cast(),
         }
     }
 

@@ -8,6 +8,7 @@ mod agent;
 mod buffer;
 mod copy;
 mod driver;
+mod engines;
 mod fault;
 mod fill;
 mod gpu;

@@ -81,7 +81,7 @@ impl Module {
                 .map_err(|failure| {
                     let hint = match failure.status {
                         HSA_STATUS_ERROR_INVALID_CODE_OBJECT => {
-                            " (ROCm before 6.3 needs -mcode-object-version=5)"
+                            " (ROCm before 6.2 needs -mcode-object-version=5)"
                         }
                         _ => "",
                     };

@@ -50,7 +50,7 @@ impl Options {
                 .unwrap_or(false),
             zero_copy_anywhere: switch("OMPX_APU_MAPS").unwrap_or(false),
             // No processor gives a thread more than 2 MiB.
-            stack_bytes: size_up_to("LIBOMPTARGET_STACK_SIZE", 2 << 20, 4096) as u32,
+            stack_bytes: size_up_to("LIBOMPTARGET_STACK_SIZE", 2 << 20, 16 << 10) as u32,
             heap_bytes: size_up_to("LIBOMPTARGET_HEAP_SIZE", 1 << 40, 8 << 20)
                 .max(64 << 10)
                 .next_multiple_of(4096),

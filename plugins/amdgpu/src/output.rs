@@ -25,6 +25,8 @@ struct Header {
     consumed: AtomicU64,
     capacity: AtomicU64,
     dropped: AtomicU64,
+    /// Unless zero, two words of device memory in which kernels count the first and the last.
+    counters: AtomicU64,
 }
 
 unsafe extern "C" {
@@ -40,8 +42,8 @@ pub struct Ring {
 }
 
 impl Ring {
-    /// `bytes` is a power of two.
-    pub fn allocate(pool: &Pool, bytes: usize) -> Result<Self> {
+    /// `bytes` is a power of two. `counters` is for a GPU that cannot update `pool` atomically.
+    pub fn allocate(pool: &Pool, bytes: usize, counters: Option<usize>) -> Result<Self> {
         let start = pool.allocate(size_of::<Header>() + bytes)? as *mut Header;
         // SAFETY: the memory is never freed, and all zeros is a valid, empty ring.
         let (header, words) = unsafe {
@@ -53,6 +55,7 @@ impl Ring {
                 slice::from_raw_parts(start.add(1).cast(), bytes / WORD as usize),
             )
         };
+        (header.counters).store(counters.unwrap_or(0) as u64, Ordering::Relaxed);
         header.capacity.store(bytes as u64, Ordering::Release);
         Ok(Self {
             header,
@@ -87,10 +90,10 @@ impl Ring {
             }
         }
         let dropped = self.header.dropped.load(Ordering::Relaxed);
-        if dropped != *reported {
+        if dropped > *reported {
             settings::warn(format_args!(
                 "{} printf calls on the GPU found no room; raise OMPTARGET_AMDGPU_PRINTF_SIZE above {}",
-                dropped.wrapping_sub(*reported),
+                dropped - *reported,
                 size_of_val(self.words)
             ));
             *reported = dropped;

@@ -1,41 +1,21 @@
 //! Finding the GPUs, and the host memory that they share.
 
-use std::ffi::c_void;
-
 use omptarget_plugin_api::{DeviceInfo, Error, ErrorKind, Features, LabelHook, Platform, Result};
 
 use crate::agent::{Agent, Pool, number};
 use crate::buffer::Buffers;
 use crate::driver::{self, Checked, Driver};
+use crate::engines::Engines;
 use crate::gpu::Gpu;
 use crate::options::Options;
 use crate::regions::Regions;
 use crate::sys::*;
 
-// Newer than the headers that `sys` comes from. Older runtimes refuse them.
-const AGENT_CLOCK_HZ: hsa_agent_info_t = 0xa016;
-const AGENT_MEMORY_PROPERTIES: hsa_agent_info_t = 0xa114;
-const PROPERTY_IS_APU: u64 = 1;
-/// `hsa_amd_memory_async_copy`, with an engine and whether to insist on it.
-pub type CopyOnEngine = unsafe extern "C" fn(
-    *mut c_void,
-    hsa_agent_t,
-    *const c_void,
-    hsa_agent_t,
-    usize,
-    u32,
-    *const hsa_signal_t,
-    hsa_signal_t,
-    u32,
-    bool,
-) -> hsa_status_t;
-
 pub(crate) struct Hsa {
     pub driver: &'static Driver,
     pub options: Options,
     pub label: Option<LabelHook>,
-    /// Present only if copies are to alternate between engines.
-    pub copy_on_engine: Option<CopyOnEngine>,
+    pub engines: Engines,
     /// The unit of timeouts and of timestamps.
     pub ticks_per_second: u64,
     pub cpu: Agent,
@@ -63,20 +43,17 @@ impl Platform for Hsa {
         let (cpu, host_pool, argument_pool) = host_memory(driver)?;
         let host_pool = host_pool.shared_with(&gpus)?;
         let options = Options::read();
-        // SAFETY: the library is never unloaded, and the type is that of ROCm's header.
-        let (label, copy_on_engine) = unsafe {
-            (
-                LabelHook::find(library),
-                library
-                    .get(b"hsa_amd_memory_async_copy_on_engine")
-                    .ok()
-                    .map(|call| *call),
-            )
+        // SAFETY: the library is never unloaded.
+        let (label, engines) = unsafe {
+            let engines = options
+                .alternate_copy_engines
+                .then(|| Engines::find(library));
+            (LabelHook::find(library), engines.unwrap_or_default())
         };
         let mut platform = Self {
             driver,
             label,
-            copy_on_engine: copy_on_engine.filter(|_| options.alternate_copy_engines),
+            engines,
             options,
             ticks_per_second: system_number(driver, HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY)?,
             cpu,
@@ -130,7 +107,10 @@ impl Hsa {
             features: self.features(gpu, &architecture),
             memory_bytes: memory.bytes,
             allocation_alignment: memory.alignment.min(self.host_pool.alignment),
-            clock_hz: gpu.number(AGENT_CLOCK_HZ).unwrap_or(100_000_000),
+            // Old runtimes do not say.
+            clock_hz: gpu
+                .number(HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY)
+                .unwrap_or(100_000_000),
             compute_units: count(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)?,
             warp_size,
             threads_per_compute_unit: count(HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU)? * warp_size,
@@ -145,9 +125,10 @@ impl Hsa {
     fn features(&self, gpu: Agent, architecture: &str) -> Features {
         // With XNACK a GPU retries an access once the kernel has mapped the page for it.
         let reaches_host = architecture.contains(":xnack+");
+        // The property's value is the number of its bit. ROCm before 6.1 does not say.
         let is_apu = gpu
-            .number(AGENT_MEMORY_PROPERTIES)
-            .is_ok_and(|bits| bits & PROPERTY_IS_APU != 0);
+            .number(HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES)
+            .is_ok_and(|bits| bits >> HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU & 1 != 0);
         let mut features = Features::empty();
         features.set(
             Features::CHECKS_LABELS,

@@ -4,7 +4,7 @@
 //! depend on work that was submitted before them.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::{ptr, thread};
 
 use omptarget_plugin_api::Result;
@@ -53,7 +53,9 @@ impl Queues {
 pub struct Queue {
     driver: &'static Driver,
     pub raw: *mut hsa_queue_t,
-    timestamps: AtomicBool,
+    /// Held from taking a packet's number to ringing the doorbell with it. The hardware takes that
+    /// for the end of the valid packets, so it must neither run ahead nor go back.
+    publishing: Mutex<()>,
 }
 
 // SAFETY: the queue takes packets from many producers, and its description never changes.
@@ -71,7 +73,7 @@ fn header(kind: hsa_packet_type_t, after_earlier_packets: bool) -> u32 {
 }
 
 impl Queue {
-    fn create(gpu: Agent, packets: u32) -> Result<Self> {
+    pub fn create(gpu: Agent, packets: u32) -> Result<Self> {
         let driver = gpu.driver;
         let (fewest, most) = (
             gpu.number(HSA_AGENT_INFO_QUEUE_MIN_SIZE)?,
@@ -95,24 +97,21 @@ impl Queue {
                 raw,
             )
         })?;
-        Ok(Self {
+        let queue = Self {
             driver,
             raw,
-            timestamps: AtomicBool::new(false),
-        })
+            publishing: Mutex::new(()),
+        };
+        // The hardware reads this setting only at the first packet, so it cannot wait for an event.
+        // SAFETY: the queue is alive.
+        unsafe { driver.hsa_amd_profiling_set_profiler_enabled(raw, 1) }?;
+        Ok(queue)
     }
 
-    /// Has later packets record their times in their signals, which costs a little.
-    pub fn enable_timestamps(&self) -> Result<()> {
-        if !self.timestamps.load(Ordering::Acquire) {
-            // SAFETY: the queue is alive.
-            unsafe {
-                self.driver
-                    .hsa_amd_profiling_set_profiler_enabled(self.raw, 1)
-            }?;
-            self.timestamps.store(true, Ordering::Release);
-        }
-        Ok(())
+    /// How many packets have been given a number, by us or by the program.
+    pub fn packets(&self) -> u64 {
+        // SAFETY: the queue is alive.
+        unsafe { self.driver.hsa_queue_load_write_index_scacquire(self.raw) }
     }
 
     /// Holds back later packets until `dependencies` are done. A zero handle stands for none.
@@ -123,14 +122,16 @@ impl Queue {
         &self,
         dependencies: [hsa_signal_t; 2],
         completion: hsa_signal_t,
-    ) -> Result<()> {
+        after_earlier_packets: bool,
+    ) -> Result<u64> {
         let mut packet = hsa_barrier_and_packet_t {
             completion_signal: completion,
             ..Default::default()
         };
         packet.dep_signal[..2].copy_from_slice(&dependencies);
+        let header = header(HSA_PACKET_TYPE_BARRIER_AND, after_earlier_packets);
         // SAFETY: the caller's promise.
-        unsafe { self.publish(header(HSA_PACKET_TYPE_BARRIER_AND, false), &packet) }
+        unsafe { self.publish(header, &packet) }
     }
 
     /// # Safety
@@ -139,17 +140,19 @@ impl Queue {
         &self,
         packet: &hsa_kernel_dispatch_packet_t,
         after_earlier_packets: bool,
-    ) -> Result<()> {
+    ) -> Result<u64> {
         let header = header(HSA_PACKET_TYPE_KERNEL_DISPATCH, after_earlier_packets);
         // SAFETY: the caller's promise.
         unsafe { self.publish(header | u32::from(packet.setup) << 16, packet) }
     }
 
+    /// Returns the packet's number.
+    ///
     /// # Safety
     /// As for [`dispatch`](Self::dispatch).
-    unsafe fn publish<P>(&self, first_word: u32, packet: &P) -> Result<()> {
+    unsafe fn publish<P>(&self, first_word: u32, packet: &P) -> Result<u64> {
         const { assert!(size_of::<P>() == PACKET_BYTES) };
-        let driver = self.driver;
+        let (driver, _in_order) = (self.driver, self.publishing.lock());
         // SAFETY: the slot is ours from when the processor has passed it until we store its first
         // word, which makes it valid and so comes last.
         unsafe {
@@ -174,7 +177,17 @@ impl Queue {
             );
             AtomicU32::from_ptr(slot.cast()).store(first_word, Ordering::Release);
             driver.hsa_signal_store_screlease(doorbell_signal, id.cast_signed());
+            Ok(id)
         }
-        Ok(())
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        // After a fault its packets may never finish.
+        if fault::check().is_ok() {
+            // SAFETY: its stream has waited for all of them.
+            let _ = unsafe { self.driver.hsa_queue_destroy(self.raw) };
+        }
     }
 }

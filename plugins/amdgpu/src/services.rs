@@ -50,8 +50,7 @@ impl Services {
             let ring = match self.ring.get() {
                 Some(ring) => ring,
                 None => {
-                    let ring =
-                        Ring::allocate(&gpu.platform.host_pool, gpu.platform.options.output_bytes)?;
+                    let ring = make_ring(gpu)?;
                     self.ring.get_or_init(|| ring)
                 }
             };
@@ -74,21 +73,30 @@ impl Services {
     }
 }
 
+fn zeroed(gpu: &Gpu, bytes: usize) -> Result<usize> {
+    let (address, driver) = (gpu.pool.allocate(bytes)?, gpu.agent.driver);
+    // SAFETY: the memory is ours, and a whole number of words.
+    unsafe { driver.hsa_amd_memory_fill(address as *mut c_void, 0, bytes / 4) }?;
+    Ok(address)
+}
+
 fn make_heap(gpu: &Gpu) -> Result<usize> {
     let bytes = gpu.platform.options.heap_bytes;
-    let address = gpu.pool.allocate(bytes).map_err(|cause| {
+    zeroed(gpu, bytes).map_err(|cause| {
         Error::new(
             cause.kind(),
             format!("cannot make a heap of LIBOMPTARGET_HEAP_SIZE={bytes}: {cause}"),
         )
-    })?;
-    // SAFETY: the memory is ours, and a whole number of words.
-    unsafe {
-        gpu.agent
-            .driver
-            .hsa_amd_memory_fill(address as *mut c_void, 0, bytes / 4)
-    }?;
-    Ok(address)
+    })
+}
+
+fn make_ring(gpu: &Gpu) -> Result<Ring> {
+    let pool = &gpu.platform.host_pool;
+    let counters = match gpu.agent.has_atomics_on(pool)? {
+        true => None,
+        false => Some(zeroed(gpu, 2 * size_of::<u64>())?),
+    };
+    Ring::allocate(pool, gpu.platform.options.output_bytes, counters)
 }
 
 fn write(gpu: &'static Gpu, variable: Global, words: &[usize]) -> Result<()> {

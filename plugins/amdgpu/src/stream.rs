@@ -58,6 +58,8 @@ pub struct Timeline {
     pub queue: Arc<Queue>,
     pending: VecDeque<Operation>,
     buffered_bytes: usize,
+    /// Once the program has the queue too: how many of its packets the last operation follows.
+    packets_followed: Option<u64>,
 }
 
 impl Stream {
@@ -69,6 +71,7 @@ impl Stream {
             queue,
             pending: VecDeque::new(),
             buffered_bytes: 0,
+            packets_followed: None,
         })))
     }
 
@@ -92,8 +95,30 @@ fn raw_or_none(signal: &Option<Signal>) -> hsa_signal_t {
 }
 
 impl Timeline {
+    /// Gives the stream a queue of its own, whose other packets are from now on part of it.
+    pub fn share_with_program(&mut self) -> Result<*mut hsa_queue_t> {
+        if self.packets_followed.is_none() {
+            self.wait()?;
+            let packets = self.gpu.platform.options.queue_packets;
+            self.queue = Arc::new(Queue::create(self.gpu.agent, packets)?);
+            self.packets_followed = Some(0);
+        }
+        Ok(self.queue.raw)
+    }
+
+    /// Makes the last operation follow the packets that the program has queued.
+    fn follow_program(&mut self) -> Result<()> {
+        fault::check()?;
+        match self.packets_followed {
+            Some(followed) if followed < self.queue.packets() => self.enqueue_barrier(None),
+            _ => Ok(()),
+        }
+    }
+
     pub fn wait(&mut self) -> Result<()> {
-        self.finish(self.pending.len())
+        // Failing that, `finish` still has a failed assert's message to print.
+        let followed = self.follow_program();
+        self.finish(self.pending.len()).and(followed)
     }
 
     pub fn is_idle(&mut self) -> Result<bool> {
@@ -103,7 +128,7 @@ impl Timeline {
     }
 
     fn retire_finished(&mut self) -> Result<()> {
-        fault::check()?;
+        self.follow_program()?;
         match self.pending.back() {
             Some(last) if last.signal.is_done()? => self.retire(self.pending.len()),
             _ => self.check_for_failed_copies()?,
@@ -196,6 +221,7 @@ impl Timeline {
         &mut self,
         start: impl FnOnce(u32, *const hsa_signal_t, hsa_signal_t) -> Result<()>,
     ) -> Result<()> {
+        self.follow_program()?;
         let signal = self.begin()?;
         let previous = self.last_signal();
         match &previous {
@@ -204,7 +230,11 @@ impl Timeline {
             None => start(0, std::ptr::null(), signal.raw()),
         }?;
         self.push(signal, false, [previous, None]);
-        Ok(())
+        match self.packets_followed {
+            // The program's next packet can only follow packets.
+            Some(_) => self.enqueue_barrier(None),
+            None => Ok(()),
+        }
     }
 
     /// # Safety
@@ -222,13 +252,16 @@ impl Timeline {
             _ => (false, None),
         };
         // SAFETY: the caller's promise; the operation keeps the signals and the arguments.
-        unsafe {
+        let number = unsafe {
             if let Some(copy) = &copy {
+                let dependencies = [copy.raw(), Default::default()];
                 self.queue
-                    .barrier([copy.raw(), Default::default()], Default::default())?;
+                    .barrier(dependencies, Default::default(), false)?;
             }
-            self.queue.dispatch(&packet, follows_packet)?;
-        }
+            let is_shared = self.packets_followed.is_some();
+            self.queue.dispatch(&packet, follows_packet || is_shared)?
+        };
+        self.packets_followed = self.packets_followed.and(Some(number + 1));
         self.push(signal, true, [copy, None]);
         self.keep(Resources {
             buffer: Some(arguments),
@@ -241,11 +274,11 @@ impl Timeline {
     fn enqueue_barrier(&mut self, other: Option<Signal>) -> Result<()> {
         let signal = self.begin()?;
         let dependencies = [self.last_signal(), other];
+        let raw = dependencies.each_ref().map(raw_or_none);
+        let is_shared = self.packets_followed.is_some();
         // SAFETY: the operation keeps the signals.
-        unsafe {
-            self.queue
-                .barrier(dependencies.each_ref().map(raw_or_none), signal.raw())
-        }?;
+        let number = unsafe { self.queue.barrier(raw, signal.raw(), is_shared) }?;
+        self.packets_followed = self.packets_followed.and(Some(number + 1));
         self.push(signal, true, dependencies);
         Ok(())
     }
@@ -260,9 +293,9 @@ impl Timeline {
             self.finish(last + 1)?;
         }
         if event.timed {
-            self.queue.enable_timestamps()?;
             self.enqueue_barrier(None)?;
         }
+        self.follow_program()?;
         *event.signal.lock() = self.last_signal();
         Ok(())
     }

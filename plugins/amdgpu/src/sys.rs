@@ -171,8 +171,17 @@ pub const HSA_AMD_AGENT_INFO_PRODUCT_NAME: hsa_amd_agent_info_s = 40969;
 pub const HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU: hsa_amd_agent_info_s = 40970;
 pub const HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU: hsa_amd_agent_info_s = 40971;
 pub const HSA_AMD_AGENT_INFO_UUID: hsa_amd_agent_info_s = 40977;
+pub const HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY: hsa_amd_agent_info_s = 40982;
+pub const HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES: hsa_amd_agent_info_s = 41236;
 pub type hsa_amd_agent_info_s = ::core::ffi::c_uint;
 pub use self::hsa_amd_agent_info_s as hsa_amd_agent_info_t;
+pub const HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU: hsa_amd_agent_memory_properties_s = 1;
+pub type hsa_amd_agent_memory_properties_s = ::core::ffi::c_uint;
+pub use self::hsa_amd_agent_memory_properties_s as hsa_amd_agent_memory_properties_t;
+pub const HSA_AMD_SDMA_ENGINE_0: hsa_amd_sdma_engine_id = 1;
+pub const HSA_AMD_SDMA_ENGINE_1: hsa_amd_sdma_engine_id = 2;
+pub type hsa_amd_sdma_engine_id = ::core::ffi::c_uint;
+pub use self::hsa_amd_sdma_engine_id as hsa_amd_sdma_engine_id_t;
 #[repr(C)]
 #[derive(Default, Copy, Clone)]
 pub struct hsa_amd_profiling_dispatch_time_s {
@@ -223,7 +232,33 @@ pub const hsaDeviceToDevice: hsa_amd_copy_direction_t = 3;
 pub type hsa_amd_copy_direction_t = ::core::ffi::c_uint;
 pub const HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED: hsa_amd_memory_pool_access_t = 0;
 pub type hsa_amd_memory_pool_access_t = ::core::ffi::c_uint;
+pub type hsa_amd_link_info_type_t = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct hsa_amd_memory_pool_link_info_s {
+    pub min_latency: u32,
+    pub max_latency: u32,
+    pub min_bandwidth: u32,
+    pub max_bandwidth: u32,
+    pub atomic_support_32bit: bool,
+    pub atomic_support_64bit: bool,
+    pub coherent_support: bool,
+    pub link_type: hsa_amd_link_info_type_t,
+    pub numa_distance: u32,
+}
+impl Default for hsa_amd_memory_pool_link_info_s {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type hsa_amd_memory_pool_link_info_t = hsa_amd_memory_pool_link_info_s;
 pub const HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS: hsa_amd_agent_memory_pool_info_t = 0;
+pub const HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS: hsa_amd_agent_memory_pool_info_t = 1;
+pub const HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO: hsa_amd_agent_memory_pool_info_t = 2;
 pub type hsa_amd_agent_memory_pool_info_t = ::core::ffi::c_uint;
 pub const HSA_EXT_POINTER_TYPE_UNKNOWN: hsa_amd_pointer_type_t = 0;
 pub type hsa_amd_pointer_type_t = ::core::ffi::c_uint;
@@ -258,8 +293,8 @@ pub const HSA_AMD_MEMORY_FAULT_NX: hsa_amd_memory_fault_reason_t = 4;
 pub const HSA_AMD_MEMORY_FAULT_HOST_ONLY: hsa_amd_memory_fault_reason_t = 8;
 pub const HSA_AMD_MEMORY_FAULT_DRAMECC: hsa_amd_memory_fault_reason_t = 16;
 pub const HSA_AMD_MEMORY_FAULT_SRAMECC: hsa_amd_memory_fault_reason_t = 64;
-pub const HSA_AMD_MEMORY_FAULT_HANG: hsa_amd_memory_fault_reason_t = -2147483648;
-pub type hsa_amd_memory_fault_reason_t = ::core::ffi::c_int;
+pub const HSA_AMD_MEMORY_FAULT_HANG: hsa_amd_memory_fault_reason_t = 2147483648;
+pub type hsa_amd_memory_fault_reason_t = ::core::ffi::c_uint;
 #[repr(C)]
 #[derive(Default, Copy, Clone)]
 pub struct hsa_amd_gpu_memory_fault_info_s {
@@ -268,6 +303,33 @@ pub struct hsa_amd_gpu_memory_fault_info_s {
     pub fault_reason_mask: u32,
 }
 pub type hsa_amd_gpu_memory_fault_info_t = hsa_amd_gpu_memory_fault_info_s;
+#[repr(C)]
+#[derive(Default, Copy, Clone)]
+pub struct hsa_amd_gpu_memory_error_info_s {
+    pub agent: hsa_agent_t,
+    pub virtual_address: u64,
+    pub error_reason_mask: u32,
+}
+pub type hsa_amd_gpu_memory_error_info_t = hsa_amd_gpu_memory_error_info_s;
+pub type hsa_amd_hw_exception_reset_type_t = ::core::ffi::c_uint;
+pub type hsa_amd_hw_exception_reset_cause_t = ::core::ffi::c_uint;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct hsa_amd_gpu_hw_exception_info_s {
+    pub agent: hsa_agent_t,
+    pub reset_type: hsa_amd_hw_exception_reset_type_t,
+    pub reset_cause: hsa_amd_hw_exception_reset_cause_t,
+}
+impl Default for hsa_amd_gpu_hw_exception_info_s {
+    fn default() -> Self {
+        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type hsa_amd_gpu_hw_exception_info_t = hsa_amd_gpu_hw_exception_info_s;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct hsa_amd_event_s {
@@ -278,6 +340,8 @@ pub struct hsa_amd_event_s {
 #[derive(Copy, Clone)]
 pub union hsa_amd_event_s__bindgen_ty_1 {
     pub memory_fault: hsa_amd_gpu_memory_fault_info_t,
+    pub hw_exception: hsa_amd_gpu_hw_exception_info_t,
+    pub memory_error: hsa_amd_gpu_memory_error_info_t,
 }
 impl Default for hsa_amd_event_s__bindgen_ty_1 {
     fn default() -> Self {
@@ -302,6 +366,27 @@ pub type hsa_amd_system_event_callback_t = ::core::option::Option<
     unsafe extern "C" fn(
         event: *const hsa_amd_event_t,
         data: *mut ::core::ffi::c_void,
+    ) -> hsa_status_t,
+>;
+pub type hsa_copy_on_engine_call = ::core::option::Option<
+    unsafe extern "C" fn(
+        arg1: *mut ::core::ffi::c_void,
+        arg2: hsa_agent_s,
+        arg3: *const ::core::ffi::c_void,
+        arg4: hsa_agent_s,
+        arg5: ::core::ffi::c_ulong,
+        arg6: ::core::ffi::c_uint,
+        arg7: *const hsa_signal_s,
+        arg8: hsa_signal_s,
+        arg9: hsa_amd_sdma_engine_id,
+        arg10: bool,
+    ) -> hsa_status_t,
+>;
+pub type hsa_engine_status_call = ::core::option::Option<
+    unsafe extern "C" fn(
+        arg1: hsa_agent_s,
+        arg2: hsa_agent_s,
+        arg3: *mut ::core::ffi::c_uint,
     ) -> hsa_status_t,
 >;
 crate::driver::calls! {
@@ -359,7 +444,9 @@ crate::driver::calls! {
         group_segment_size: u32,
         queue: *mut *mut hsa_queue_t,
     ) -> hsa_status_t;
+    pub fn hsa_queue_destroy(queue: *mut hsa_queue_t) -> hsa_status_t;
     pub fn hsa_queue_load_read_index_scacquire(queue: *const hsa_queue_t) -> u64;
+    pub fn hsa_queue_load_write_index_scacquire(queue: *const hsa_queue_t) -> u64;
     pub fn hsa_queue_add_write_index_relaxed(
         queue: *const hsa_queue_t,
         value: u64,

@@ -2,7 +2,9 @@
 
 use std::ffi::CStr;
 
-use omptarget_plugin_api::{DeviceInfo, Error, ErrorKind, Features, LabelHook, Platform, Result};
+use omptarget_plugin_api::{
+    DeviceInfo, Error, ErrorKind, Features, LabelHook, Platform, Result, settings,
+};
 
 use crate::CudaDevice;
 use crate::driver::{self, Driver, output};
@@ -100,6 +102,13 @@ impl Gpu {
         features.set(
             Features::REACHES_HOST_MEMORY,
             self.attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)? != 0,
+        );
+        // As on Grace Hopper. With HMM instead, each page would fault its way over PCIe.
+        let shares_page_tables =
+            self.attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES)? != 0;
+        features.set(
+            Features::PREFERS_ZERO_COPY,
+            shares_page_tables && settings::switch("OMPX_APU_MAPS") == Some(true),
         );
         Ok(DeviceInfo {
             name: (*name).into(),

@@ -36,6 +36,8 @@ pub struct Settings {
     pub unified_memory: bool,
     /// The user has left `unified_memory` to the program, whose runtime may turn it on.
     pub offers_unified_memory: bool,
+    /// The GPUs and the host share memory, as on MI300A and Grace Hopper.
+    pub apu: bool,
     /// The runtime is asked to leave them between its blocks, and to label the blocks.
     pub red_zones: bool,
     /// A warning ends the process.
@@ -72,6 +74,7 @@ impl Settings {
                 .unwrap_or(DEFAULT_MEMORY),
             unified_memory: unified_memory == Some(true),
             offers_unified_memory: unified_memory.is_none(),
+            apu: switch("OMPTARGET_SIM_APU")? == Some(true),
             red_zones: switch("OMPTARGET_SIM_RED_ZONES")? != Some(false),
             strict: switch("OMPTARGET_SIM_STRICT")? == Some(true),
         })

@@ -1,5 +1,7 @@
 //! What a simulated device says of itself. It is a small GPU with an H100's per-team limits.
 
+use omptarget_sim_core::Settings;
+
 pub const MULTIPROCESSORS: u32 = 4;
 pub const MAX_THREADS_PER_TEAM: u32 = 1024;
 pub const MAX_TEAM: [u32; 3] = [1024, 1024, 64];
@@ -52,7 +54,7 @@ pub fn attribute(
     attribute: u32,
     ordinal: usize,
     architecture: Architecture,
-    unified_memory: bool,
+    settings: &Settings,
 ) -> Option<u32> {
     Some(match attribute {
         1 => MAX_THREADS_PER_TEAM,
@@ -77,7 +79,8 @@ pub fn attribute(
         75 => architecture.number / 10,
         76 => architecture.number % 10,
         81 => SHARED_PER_MULTIPROCESSOR as u32,
-        88 => unified_memory.into(), // pageable memory access
+        88 => settings.unified_memory.into(), // pageable memory access
+        100 => settings.apu.into(),           // through the host's page tables
         97 => SHARED_PER_TEAM_ON_REQUEST as u32,
         106 => TEAMS_PER_MULTIPROCESSOR,
         111 => SHARED_RESERVED_PER_TEAM as u32,

@@ -103,7 +103,8 @@ pub struct Driver {
 
 impl Driver {
     pub fn new() -> std::result::Result<Self, String> {
-        let settings = Settings::from_environment()?;
+        let mut settings = Settings::from_environment()?;
+        settings.unified_memory |= settings.apu;
         let version = settings::read(
             "OMPTARGET_SIM_CUDA_VERSION",
             "a version from 11.0 to 13.0",

@@ -1,4 +1,4 @@
-//! Decodes and interprets gfx90a (CDNA 2) machine code.
+//! Decodes and interprets gfx90a and gfx942 (CDNA 2 and 3) machine code.
 //!
 //! `opcodes` says what each operation computes, `decode` where its operands are, and `execute`
 //! applies it to a wavefront. [`Grid`] interleaves the wavefronts of one dispatch. LDS and scratch
@@ -14,6 +14,7 @@ mod fault;
 mod grid;
 mod instruction;
 mod opcodes;
+mod processor;
 mod program;
 mod spin;
 mod value;
@@ -25,6 +26,7 @@ pub use descriptor::Descriptor;
 pub use fault::{Cause, Fault, Request, Use};
 pub use grid::{Grid, Launch};
 pub use instruction::Instruction;
+pub use processor::Processor;
 pub use program::Program;
 
 /// Work-items in a wavefront.

@@ -2,9 +2,10 @@
 
 use std::sync::OnceLock;
 
-use crate::{Instruction, decode};
+use crate::{Instruction, Processor, decode};
 
 pub struct Program {
+    processor: Processor,
     address: u64,
     words: Vec<u32>,
     decoded: Vec<OnceLock<Box<Instruction>>>,
@@ -12,7 +13,7 @@ pub struct Program {
 
 impl Program {
     /// The code `bytes`, as loaded at `address`.
-    pub fn new(address: u64, bytes: &[u8]) -> Self {
+    pub fn new(processor: Processor, address: u64, bytes: &[u8]) -> Self {
         let words: Vec<_> = bytes
             .as_chunks()
             .0
@@ -22,6 +23,7 @@ impl Program {
             .collect();
         let decoded = words.iter().map(|_| OnceLock::new()).collect();
         Self {
+            processor,
             address,
             words,
             decoded,
@@ -39,7 +41,7 @@ impl Program {
         Some(
             self.decoded
                 .get(index)?
-                .get_or_init(|| Box::new(decode(&self.words[index..]))),
+                .get_or_init(|| Box::new(decode(self.processor, &self.words[index..]))),
         )
     }
 }

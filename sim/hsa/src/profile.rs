@@ -2,9 +2,6 @@
 
 use omptarget_sim_core::{Settings, settings};
 
-/// The only processor whose code the simulator executes.
-pub const EXECUTED_PROCESSOR: &str = "gfx90a";
-
 /// One bit of an access set is kept for the host.
 pub const MOST_GPUS: usize = 63;
 
@@ -17,6 +14,8 @@ pub struct Profile {
     pub xnack: bool,
     /// The host can reach the GPUs' memory.
     pub apu: bool,
+    /// The link to the host carries atomic operations, as not every PCIe bridge does.
+    pub host_atomics: bool,
     pub rocm: (u8, u8),
 }
 
@@ -47,7 +46,8 @@ impl Profile {
         Ok(Self {
             gpus,
             xnack: switch("HSA_XNACK")?.unwrap_or(common.unified_memory),
-            apu: switch("OMPTARGET_SIM_APU")?.unwrap_or(false),
+            apu: common.apu,
+            host_atomics: switch("OMPTARGET_SIM_HOST_ATOMICS")?.unwrap_or(true),
             rocm: settings::read(
                 "OMPTARGET_SIM_ROCM_VERSION",
                 "a version from 5.0 to 6.3",
@@ -72,10 +72,15 @@ impl Profile {
     }
 
     /// Whether a GPU runs code built for `target`, such as `amdgcn-amd-amdhsa--gfx90a:xnack-`.
+    /// ROCr goes by the ELF header, so how the triple in front is spelt does not matter.
     pub fn suits(&self, gpu: usize, target: &str) -> bool {
         let isa = self.isa_name(gpu);
-        target
-            .split(':')
-            .all(|part| isa.split(':').any(|own| own == part))
+        let (processor, features) = (&*self.gpus[gpu], isa.split(':').skip(1));
+        let generic = matches!(processor, "gfx942" | "gfx950").then_some("gfx9-4-generic");
+        let mut parts = target[target.find("gfx").unwrap_or(0)..].split(':');
+        parts
+            .next()
+            .is_some_and(|name| name == processor || Some(name) == generic)
+            && parts.all(|part| features.clone().any(|own| own == part))
     }
 }

@@ -62,6 +62,8 @@ pub struct Locks {
 pub struct Figures {
     pub packets: u64,
     pub copies: u64,
+    /// Those for which the caller chose the engine.
+    pub copies_by_engine: BTreeMap<u32, u64>,
     /// Waits that ended with their condition met, so that a loop around one counts once.
     pub waits: u64,
     pub kernels: BTreeMap<String, KernelFigures>,
@@ -113,6 +115,7 @@ impl Runtime {
         let Figures {
             packets,
             copies,
+            copies_by_engine,
             waits,
             kernels,
         } = &self.figures;
@@ -125,6 +128,7 @@ impl Runtime {
         let figures = json!({
             "packets": packets,
             "copies": copies,
+            "copies_by_engine": copies_by_engine,
             "waits": waits,
             "instructions": kernels.values().map(|kernel| kernel.instructions).sum::<u64>(),
             "kernels": by_name.collect::<serde_json::Map<_, _>>(),

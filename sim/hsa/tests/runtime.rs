@@ -73,6 +73,7 @@ fn the_contracts_hold_under_every_schedule() {
 fn the_schedules_use_the_freedom_that_hsa_leaves() {
     run(&MISTAKES, "unordered_work_is_overtaken", &[]).assert_success();
     run(&MISTAKES, "some_wait_returns_early", &[SEEDED]).assert_success();
+    run(&MISTAKES, "profiling_enabled_too_late", &[]).assert_success();
     run(&MISTAKES, "no_doorbell", &[]).assert_stdout("^1$");
     run(&MISTAKES, "no_doorbell", &[EAGER]).assert_stdout("^0$");
 }
@@ -89,6 +90,10 @@ fn broken_contracts_are_warnings_and_fatal_when_strict() {
         (
             "doorbell_gets_next_index",
             "a doorbell is rung with the number 1, which no packet",
+        ),
+        (
+            "doorbell_goes_back",
+            "a doorbell is rung with the number 0, which is below",
         ),
         ("no_release", "the host may read stale data"),
         ("no_acquire", "kernel add may read stale data"),
@@ -142,7 +147,7 @@ fn profiles_differ_as_machines_do() {
         "memory_properties",
         &[("OMPTARGET_SIM_APU", "Yes")],
     )
-    .assert_stdout("^1$");
+    .assert_stdout("^2$");
     run(
         &MISTAKES,
         "memory_properties",

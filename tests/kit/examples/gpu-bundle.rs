@@ -14,8 +14,8 @@ use omptarget_testkit::{
     variants_under,
 };
 
-/// Machine code for an H100, PTX for any NVIDIA GPU from the A100 on, and the MI200 series.
-const DEFAULT_TARGETS: &str = "sm_90 sm_80-ptx gfx90a";
+/// Machine code for an H100, PTX for any NVIDIA GPU from the A100 on, MI200 and MI300.
+const DEFAULT_TARGETS: &str = "sm_90 sm_80-ptx gfx90a gfx942";
 const MAX_BYTES: u64 = 60_000_000;
 /// With the benchmarks' own limits, these keep the whole run under 8 minutes.
 const TEST_TIME: Duration = Duration::from_secs(20);

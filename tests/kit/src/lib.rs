@@ -26,8 +26,8 @@ pub use tempfile::{TempDir, tempdir};
 pub use build::{Binary, Build, Compiler, build_with_llvm_19s_runtime};
 pub use outcome::{Outcome, execute, execute_within};
 pub use program::{Variant, variants_under};
-pub use run::Run;
-pub use target::Target;
+pub use run::{Run, wrapper};
+pub use target::{Target, host_architecture, host_triple};
 
 /// Upstream's library, the peer that tests compare with.
 pub const UPSTREAM_RUNTIME: &str = "/usr/lib/llvm-22/lib/libomptarget.so.22.1";

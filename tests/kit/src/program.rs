@@ -7,7 +7,7 @@ use std::{env, fs};
 use crate::build::is_fortran;
 use crate::directives::{Directives, words};
 use crate::outcome::regex;
-use crate::{Binary, Build, Compiler, Outcome, Run, Target, UPSTREAM_RUNTIME};
+use crate::{Binary, Build, Compiler, Outcome, Run, Target, UPSTREAM_RUNTIME, host_architecture};
 
 const RUN_AHEAD: &str = "OMPTARGET_RUN_AHEAD";
 const RED_ZONES: &str = "OMPTARGET_SIM_RED_ZONES";
@@ -46,6 +46,26 @@ pub fn variants_under(root: &Path) -> Result<Vec<Variant>, String> {
     Ok(variants)
 }
 
+/// `TEST_INSTEAD=OLD=NEW` keeps the variants for the target `OLD`, or for GPUs by clang `OLD`,
+/// and gives them `NEW`.
+fn substituted(mut choices: Vec<String>, source: &Path) -> Option<Vec<String>> {
+    let Ok(setting) = env::var("TEST_INSTEAD") else {
+        return Some(choices);
+    };
+    let (old, new) = setting.split_once('=').expect("TEST_INSTEAD needs OLD=NEW");
+    match &mut choices[..] {
+        [target, ..] if target.contains(old) => *target = target.replace(old, new),
+        // Upstream's library is that of one compiler.
+        [target, compiler, _, runtime]
+            if target != "host" && compiler == old && runtime == "ours" && !is_fortran(source) =>
+        {
+            *compiler = new.into()
+        }
+        _ => return None,
+    }
+    Some(choices)
+}
+
 fn add_variants(
     name: &str,
     source: &Path,
@@ -59,13 +79,16 @@ fn add_variants(
     };
     let tags_of = |choices: &[String]| {
         let devices = choices.first().map(|target| Target::new(target));
-        let mut tags = [choices, std::slice::from_ref(&language)].concat();
+        let mut tags = [choices, &[language.clone(), host_architecture()]].concat();
         tags.extend(devices.iter().flat_map(Target::devices).map(String::from));
-        tags.extend(
-            devices
-                .filter(|target| !target.gpus().is_empty())
-                .map(|_| "gpu".into()),
-        );
+        if let Some(target) = devices {
+            let implied = [
+                ("gpu", !target.gpus().is_empty()),
+                ("gfx90a", target.gpus().contains(&"gfx942")),
+                ("apu", target.is_apu()),
+            ];
+            tags.extend(implied.iter().filter(|tag| tag.1).map(|tag| tag.0.into()));
+        }
         tags
     };
 
@@ -92,7 +115,7 @@ fn add_variants(
         combinations = combinations.iter().flat_map(extend).collect();
     }
 
-    for choices in combinations {
+    for choices in (combinations.into_iter()).filter_map(|choices| substituted(choices, source)) {
         let directives = directives.for_tags(&tags_of(&choices));
         let [target, compiler, level, runtime] = choices.try_into().unwrap();
         let major = compiler
@@ -107,7 +130,10 @@ fn add_variants(
                 ));
             }
         };
-        if directives.last("EXCLUDE").is_none() {
+        // For an emulated host there is one C and C++ compiler, and only our library.
+        let can_build = env::var_os("TEST_HOST").is_none()
+            || major == 22 && !on_upstream && !is_fortran(source);
+        if can_build && directives.last("EXCLUDE").is_none() {
             variants.push(Variant {
                 name: format!("{name}:{target}:{compiler}:{level}{suffix}"),
                 source: source.to_owned(),

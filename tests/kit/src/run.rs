@@ -9,6 +9,12 @@ use std::{env, fs};
 use crate::outcome::TIME_LIMIT;
 use crate::{Binary, Outcome, UPSTREAM_RUNTIME, clean_command, execute_within, omptarget};
 
+/// The command that `TEST_WRAPPER` puts before each program, such as valgrind or an emulator.
+pub fn wrapper() -> Vec<String> {
+    let line = env::var("TEST_WRAPPER").unwrap_or_default();
+    shlex::split(&line).unwrap_or_default()
+}
+
 /// One run of a program, with `OMP_TARGET_OFFLOAD=mandatory`, in an empty directory.
 #[must_use]
 pub struct Run {
@@ -27,19 +33,21 @@ pub struct Run {
 impl Run {
     pub(crate) fn new(binary: &Binary) -> Self {
         let gpus = binary.target.gpus().join(",");
+        let mut environment = vec![("OMP_TARGET_OFFLOAD".into(), "mandatory".into())];
+        if binary.target.is_apu() {
+            let names = ["OMPTARGET_SIM_APU", "HSA_XNACK"];
+            environment.extend(names.map(|name| (name.into(), "1".into())));
+        }
         Self {
             binary: binary.clone(),
             arguments: Vec::new(),
-            environment: vec![("OMP_TARGET_OFFLOAD".into(), "mandatory".into())],
+            environment,
             options: if gpus.is_empty() {
                 Vec::new()
             } else {
                 vec!["--sim".into(), gpus.into()]
             },
-            wrapper: env::var("TEST_WRAPPER")
-                .ok()
-                .and_then(|line| shlex::split(&line))
-                .unwrap_or_default(),
+            wrapper: wrapper(),
             subcommand: "run",
             count_calls: false,
             keeps_environment: false,

@@ -1,16 +1,36 @@
 //! The devices that a program is built for and run on.
 
 use std::borrow::Cow;
-use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::{env, fmt};
 
 use omptarget_layout::{AMDGCN, NVPTX};
 
-const HOST_TRIPLE: &str = "x86_64-pc-linux-gnu";
+const APU: &str = "-apu";
+
+/// The processor that programs are built for: this one, or `TEST_HOST` under an emulator.
+pub fn host_architecture() -> String {
+    env::var("TEST_HOST").unwrap_or(env::consts::ARCH.into())
+}
+
+pub fn host_triple() -> &'static str {
+    match &*host_architecture() {
+        "aarch64" => "aarch64-unknown-linux-gnu",
+        _ => "x86_64-pc-linux-gnu",
+    }
+}
 
 /// One or more devices, such as `host`, `sm_90` or `sm_90,sm_90,gfx90a`. `sm_90-ptx` is `sm_90`
-/// built with no CUDA toolkit.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// built with no CUDA toolkit, and `gfx942-apu` is `gfx942` run as an APU whose maps copy nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target(Cow<'static, str>);
+
+/// Targets that differ only in how they are run share their binaries.
+impl Hash for Target {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.replace(APU, "").hash(state);
+    }
+}
 
 impl Target {
     pub const HOST: Self = Self(Cow::Borrowed("host"));
@@ -26,12 +46,16 @@ impl Target {
     pub fn devices(&self) -> impl Iterator<Item = &str> {
         self.0
             .split(',')
-            .map(|device| device.trim_end_matches("-ptx"))
+            .map(|device| device.trim_end_matches("-ptx").trim_end_matches(APU))
     }
 
     /// The architecture of each GPU.
     pub fn gpus(&self) -> Vec<&str> {
         self.devices().filter(|device| *device != "host").collect()
+    }
+
+    pub(crate) fn is_apu(&self) -> bool {
+        self.0.contains(APU)
     }
 
     pub(crate) fn needs_cuda_toolkit(&self) -> bool {
@@ -41,7 +65,7 @@ impl Target {
     /// The compiler's flags for these devices.
     pub fn flags(&self) -> Vec<String> {
         let triple = |device: &str| match device {
-            "host" => HOST_TRIPLE,
+            "host" => host_triple(),
             _ if device.starts_with("sm_") => NVPTX,
             _ => AMDGCN,
         };

@@ -111,18 +111,43 @@ fn the_image_must_agree_with_the_gpus_xnack_setting() {
 
 #[test]
 fn an_old_rocm_runs_code_object_version_5() {
-    let on_old_rocm = |program: Build| {
-        program
-            .binary()
-            .run()
-            .arg("maps")
-            .env("OMPTARGET_SIM_ROCM_VERSION", "5.7")
-            .finish()
+    let on_rocm = |version, program: Build| {
+        let run = program.binary().run().arg("maps");
+        run.env("OMPTARGET_SIM_ROCM_VERSION", version).finish()
     };
-    on_old_rocm(services().flags(["-mcode-object-version=5"]))
+    on_rocm("5.7", services().flags(["-mcode-object-version=5"]))
         .assert_success()
         .assert_stdout("copies");
-    on_old_rocm(services()).assert_fails_with("-mcode-object-version=5");
+    on_rocm("6.1", services()).assert_fails_with("before 6.2 needs -mcode-object-version=5");
+    on_rocm("6.2", services()).assert_success();
+}
+
+#[test]
+fn threads_that_share_a_queue_ring_its_doorbell_in_order() {
+    let run = run("threads").env("LIBOMPTARGET_AMDGPU_NUM_HSA_QUEUES", "1");
+    run.seed(1).finish().assert_success();
+}
+
+#[test]
+fn copies_alternate_between_the_engines_that_are_available() {
+    let alternating = || run("copies").env("LIBOMPTARGET_AMDGPU_USE_MULTIPLE_SDMA_ENGINES", "1");
+    let outcome = alternating().count_calls().finish();
+    let by_engine = &outcome.assert_success().stats["hsa"]["copies_by_engine"];
+    assert!(
+        ["0", "1"]
+            .iter()
+            .all(|engine| by_engine[engine].as_u64() >= Some(10)),
+        "{by_engine}"
+    );
+    // Now both are busy at times.
+    alternating().seed(1).finish().assert_success();
+}
+
+#[test]
+fn the_default_stack_is_as_large_as_upstreams() {
+    run("recurse").finish().assert_success();
+    let small = run("recurse").env("LIBOMPTARGET_STACK_SIZE", "4K");
+    small.finish().assert_fails_with("stack overflow");
 }
 
 #[test]
@@ -142,14 +167,18 @@ fn output_wraps_around_its_ring_in_order_with_the_hosts() {
 }
 
 #[test]
-fn output_that_finds_no_room_is_counted() {
-    let outcome = run("print 200 1")
-        .env("OMPTARGET_AMDGPU_PRINTF_SIZE", "4096")
-        .finish();
-    let lost = 200 - outcome.assert_success().stdout.matches("gpu").count();
-    outcome.assert_stderr(&format!(
-        "{lost} printf calls .* OMPTARGET_AMDGPU_PRINTF_SIZE"
-    ));
+fn output_that_finds_no_room_is_counted_on_any_link() {
+    for has_atomics in ["on", "off"] {
+        // One wavefront claims room for all its lines before the host can take any.
+        let outcome = run("burst")
+            .env("OMPTARGET_SIM_HOST_ATOMICS", has_atomics)
+            .env("OMPTARGET_AMDGPU_PRINTF_SIZE", "4096")
+            .finish();
+        let lost = 64 - outcome.assert_success().stdout.matches("gpu").count();
+        outcome.assert_stdout(r"^ +0 gpu$").assert_stderr(&format!(
+            "{lost} printf calls .* OMPTARGET_AMDGPU_PRINTF_SIZE"
+        ));
+    }
 }
 
 #[test]
@@ -187,4 +216,18 @@ fn a_forked_child_is_refused_and_its_parent_goes_on() {
         "copies\nthe child failed\ncopies\n"
     );
     outcome.assert_stderr("forked after its parent");
+}
+
+#[test]
+fn the_same_switch_serves_grace_hopper() {
+    let program = services().target(Target::SM_90).binary();
+    for (variables, expected) in [
+        ("OMPTARGET_SIM_APU", "copies"),
+        ("OMPX_APU_MAPS OMPTARGET_SIM_UNIFIED_MEMORY", "copies"),
+        ("OMPX_APU_MAPS OMPTARGET_SIM_APU", "shares"),
+    ] {
+        let run = program.run().arg("maps");
+        let run = (variables.split(' ')).fold(run, |run, name| run.env(name, "1"));
+        run.finish().assert_success().assert_stdout(expected);
+    }
 }

@@ -9,7 +9,7 @@ use std::{env, fs, iter, thread};
 
 use omptarget_testkit::{Compiler, Target, Variant, checkout, variants_under};
 
-const PROCESSORS: [&str; 3] = ["gfx942", "gfx1100", "gfx1201"];
+const PROCESSORS: [&str; 2] = ["gfx1100", "gfx1201"];
 
 #[test]
 fn programs_link_for_other_amd_processors() {

@@ -1,6 +1,7 @@
 // The first program that anyone writes, with every compiler and on both libraries.
-// TARGETS: host sm_90 gfx90a
+// TARGETS: host sm_90 gfx90a gfx942-apu
 // COMPILERS: 22 19
+// COMPILERS[apu]: 22
 // RUNTIMES: ours upstream
 // STDOUT: ^y\[999\] = 2997$
 #include <omp.h>

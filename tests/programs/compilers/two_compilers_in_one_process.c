@@ -1,6 +1,7 @@
 // A library from clang 19 and a program from clang 22 share devices and mappings, though their
 // entries and their attachments are encoded differently.
 // LIB: list_lib.c 19
+// ENV[apu]: HSA_XNACK=0
 #include <dlfcn.h>
 #include <omp.h>
 

@@ -1,4 +1,5 @@
 ! Allocatable components, also nested ones, are attached on the device and intact on the host.
+! ENV[apu]: HSA_XNACK=0
 program components
   implicit none
   type :: field

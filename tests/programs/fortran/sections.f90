@@ -1,4 +1,5 @@
 ! Only the named section of an array is mapped and updated.
+! ENV[apu]: HSA_XNACK=0
 program sections
   implicit none
   integer :: fixed(20), i

@@ -3,6 +3,7 @@
 // TARGETS: host sm_90 gfx90a
 // LIB: counter_lib.c
 // LIB: constructor_lib.c
+// ENV[apu]: HSA_XNACK=0
 #include <dlfcn.h>
 #include <omp.h>
 #include <pthread.h>

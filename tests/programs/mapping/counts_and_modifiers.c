@@ -1,6 +1,7 @@
 // Reference counts, map types and modifiers (OpenMP 5.2, 5.8.3).
 // FLAGS: -fopenmp-extensions
 // FINDS: (stale-on-device|overwritten-by-copy).*'a'
+// ENV[apu]: HSA_XNACK=0
 #include <omp.h>
 
 #include "check.h"

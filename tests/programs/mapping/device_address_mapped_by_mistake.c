@@ -4,6 +4,7 @@
 // ARGS: from
 // ARGS: routine
 // FAILS-WITH: cannot copy ('buffer\[:25\]' \()?200 bytes.*that is memory of device 0(?s).*is_device_ptr
+// ENV[apu]: HSA_XNACK=0
 #include <omp.h>
 
 int main(int argc, char **argv) {

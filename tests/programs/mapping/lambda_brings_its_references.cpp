@@ -1,5 +1,6 @@
 // A mapped lambda brings along what it captured by reference (OpenMP 5.2, 5.8.3), also where
 // another function runs it.
+// ENV[apu]: HSA_XNACK=0
 #include <omp.h>
 
 #include "check.h"

@@ -1,4 +1,5 @@
 // Attached pointers, chains of them, and mappers inside mappers (OpenMP 5.2, 5.8.3 and 5.8.8).
+// ENV[apu]: HSA_XNACK=0
 #include <omp.h>
 
 #include "check.h"

@@ -1,6 +1,7 @@
 // Strided sections of a structure's members, and of elements that have a mapper (OpenMP 5.2, 13.9).
 // EXCLUDE[19]: it describes none of these sections
 // FINDS: overwritten-by-copy
+// ENV[apu]: HSA_XNACK=0
 #include <string.h>
 
 #include "check.h"

@@ -1,5 +1,6 @@
 // Strided and multi-dimensional sections move their elements and no others (OpenMP 5.2, 13.9).
 // FINDS: overwritten-by-copy
+// ENV[apu]: HSA_XNACK=0
 #include <string.h>
 
 #include "check.h"

@@ -1,7 +1,8 @@
 // Integer, floating-point, vector and atomic operations give the host's results bit for bit, on
 // edge cases and seeded values, both per thread and uniformly across a team.
-// TARGETS: gfx90a
+// TARGETS: gfx90a gfx942
 // OPT: O0 O2
+// OPT[gfx942]: O2
 // FLAGS: -ffp-contract=off -Xarch_host -fexcess-precision=16
 #include "check.h"
 #include <cstdint>

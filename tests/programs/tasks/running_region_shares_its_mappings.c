@@ -3,6 +3,7 @@
 // ARGS: 16
 // ARGS: 400000
 // TIMEOUT: 60
+// ENV[apu]: HSA_XNACK=0
 #include <omp.h>
 #include <pthread.h>
 

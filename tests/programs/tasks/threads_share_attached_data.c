@@ -1,4 +1,5 @@
 // Mapping and attaching are one atomic step, so no region sees the host's pointer.
+// ENV[apu]: HSA_XNACK=0
 #include <omp.h>
 #include <stdint.h>
 

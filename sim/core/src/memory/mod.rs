@@ -25,7 +25,6 @@ pub const HSA_ADDRESSES: Range<u64> = 0xb000_0000_0000..0xe000_0000_0000;
 pub const POISON: u32 = 0xfff5_a5a5;
 
 const GAP: u64 = 64 << 10;
-const PAGE: u64 = 4096;
 const FREES_REMEMBERED: usize = 1024;
 
 pub fn poison(bytes: &mut [u8]) {
@@ -35,9 +34,14 @@ pub fn poison(bytes: &mut [u8]) {
     rest.copy_from_slice(&pattern[..rest.len()]);
 }
 
+fn page_size() -> u64 {
+    // SAFETY: it takes no pointer.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as u64 }
+}
+
 /// Whether every page of the range is mapped in this process.
 pub fn host_has(address: u64, size: u64) -> bool {
-    let start = address & !(PAGE - 1);
+    let start = address & !(page_size() - 1);
     address.checked_add(size).is_some_and(|end| {
         // SAFETY: an asynchronous msync touches no memory; it fails if a page is not mapped.
         unsafe { libc::msync(start as *mut _, (end - start) as usize, libc::MS_ASYNC) == 0 }
@@ -84,7 +88,7 @@ impl Memory {
         if size > room {
             return None;
         }
-        let backing = Backing::poisoned(size, if kind.is_on_host() { PAGE } else { 16 })?;
+        let backing = Backing::poisoned(size, if kind.is_on_host() { page_size() } else { 16 })?;
         let base = match kind {
             Kind::Pinned | Kind::Managed => backing.address(),
             Kind::Global => self.reserve(size)?,
@@ -106,7 +110,7 @@ impl Memory {
         host: u64,
         size: u64,
     ) -> Option<&mut Allocation> {
-        let base = self.reserve(size)? + host % PAGE;
+        let base = self.reserve(size)? + host % page_size();
         Some(self.insert(Allocation::new(
             base,
             size,

@@ -1,6 +1,6 @@
 //! Global memory as one kernel sees it.
 
-use super::{Memory, PAGE, host_has};
+use super::{Memory, host_has, page_size};
 use crate::{Cause, FaultKind};
 use std::fmt;
 use std::ops::Range;
@@ -160,8 +160,8 @@ impl View {
             if !self.unified || !host_has(address, size) {
                 return Err(invalid());
             }
-            let start = address & !(PAGE - 1);
-            let size = (address + size).next_multiple_of(PAGE) - start;
+            let start = address & !(page_size() - 1);
+            let size = (address + size).next_multiple_of(page_size()) - start;
             return Ok(Window {
                 start,
                 size,

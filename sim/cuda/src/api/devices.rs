@@ -36,7 +36,7 @@ exports! {
 
     Init fn cuDeviceGetAttribute(driver, value: Out<u32>, attribute: u32, device: i32) {
         let ordinal = driver.ordinal(device)?;
-        let found = device::attribute(attribute, ordinal, driver.devices[ordinal].architecture, driver.settings.unified_memory);
+        let found = device::attribute(attribute, ordinal, driver.devices[ordinal].architecture, &driver.settings);
         value.set(found.ok_or_else(|| invalid(format!("there is no attribute {attribute}")))?)
     }
 

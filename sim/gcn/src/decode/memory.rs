@@ -1,6 +1,7 @@
 //! The memory formats: SMEM, FLAT, MUBUF and DS.
 
 use super::{Bits, Decoded, named};
+use crate::Processor;
 use crate::instruction::{
     Access, Action, Control, FIRST_AGPR, Field, Operand, Permutation, Space, Transfer,
 };
@@ -191,18 +192,33 @@ fn vector_memory(
     Some((format!("atomic_{}", atomic.name), atomic.size, transfer))
 }
 
+/// Of gfx942.
+const FLAT_NOT_EXECUTED: [(u32, &str); 6] = [
+    (38, "load_lds_ubyte"),
+    (39, "load_lds_sbyte"),
+    (40, "load_lds_ushort"),
+    (41, "load_lds_sshort"),
+    (42, "load_lds_dword"),
+    (82, "atomic_pk_add_bf16"),
+];
+
 pub fn flat(bits: &Bits, code: u32) -> Decoded {
     const NO_BASE: u8 = 0x7f;
-    let (name, size, transfer) =
-        vector_memory(code, bits.data(56, 55), bits.data(40, 55), bits.flag(16))?;
     let base = Some(bits.sgpr(48)).filter(|&base| base != NO_BASE);
     let address = Some(bits.vgpr(32));
+    // Bit 13 sends gfx90a's data to LDS. On gfx942 it gives scratch a vector address.
+    let (into_lds, scratch_is_per_lane) = match bits.processor {
+        Processor::Gfx90a => (bits.flag(13), base.is_none()),
+        Processor::Gfx942 => (false, bits.flag(13)),
+    };
     let (prefix, space, address, offset) = match bits.field(14, 2) {
+        // gfx90a has these two floating-point additions only for global memory.
+        0 if matches!(code, 77 | 78) && bits.processor == Processor::Gfx90a => return None,
         0 => ("flat", Space::Flat, address, bits.field(0, 12).into()),
         1 => (
             "scratch",
             Space::Scratch { base },
-            address.filter(|_| base.is_none()),
+            address.filter(|_| scratch_is_per_lane),
             bits.signed(0, 13),
         ),
         2 => (
@@ -213,7 +229,13 @@ pub fn flat(bits: &Bits, code: u32) -> Decoded {
         ),
         _ => return None,
     };
-    let into_lds = bits.flag(13);
+    if bits.processor == Processor::Gfx942
+        && let Some((_, name)) = FLAT_NOT_EXECUTED.iter().find(|entry| entry.0 == code)
+    {
+        return named(format!("{prefix}_{name}"), Action::Unsupported);
+    }
+    let (name, size, transfer) =
+        vector_memory(code, bits.data(56, 55), bits.data(40, 55), bits.flag(16))?;
     let access = Access {
         space,
         address,
@@ -232,11 +254,12 @@ pub fn flat(bits: &Bits, code: u32) -> Decoded {
 }
 
 pub fn mubuf(bits: &mut Bits, code: u32) -> Decoded {
-    match code {
-        40 => return cache_control("buffer_wbl2"),
-        41 => return cache_control("buffer_invl2"),
-        62 => return cache_control("buffer_wbinvl1"),
-        63 => return cache_control("buffer_wbinvl1_vol"),
+    match (code, bits.processor) {
+        (40, _) => return cache_control("buffer_wbl2"),
+        (41, Processor::Gfx90a) => return cache_control("buffer_invl2"),
+        (41, Processor::Gfx942) => return cache_control("buffer_inv"),
+        (62, Processor::Gfx90a) => return cache_control("buffer_wbinvl1"),
+        (63, Processor::Gfx90a) => return cache_control("buffer_wbinvl1_vol"),
         _ => {}
     }
     let data = bits.data(40, 55);

@@ -10,6 +10,7 @@ mod vector;
 
 use half::f16;
 
+use crate::Processor;
 use crate::instruction::{
     Action, Condition, Instruction, Operand, PRIVATE_APERTURE, SHARED_APERTURE,
 };
@@ -39,9 +40,10 @@ type Decoded = Option<(String, Action)>;
 
 /// Decodes the instruction that starts `words`. One that the simulator cannot execute still gets
 /// a name; executing it is the error.
-pub fn decode(words: &[u32]) -> Instruction {
+pub fn decode(processor: Processor, words: &[u32]) -> Instruction {
     let word = |index| u64::from(words.get(index).copied().unwrap_or(0));
     let mut bits = Bits {
+        processor,
         bits: word(0) | word(1) << 32,
         words: 1,
         bad_operand: false,
@@ -62,7 +64,7 @@ pub fn decode(words: &[u32]) -> Instruction {
     };
     let (name, action) = decoded.unwrap_or_else(|| {
         let number = || format!("{} opcode {code}", format!("{format:?}").to_uppercase());
-        let name = unsupported::name(format, code).map_or_else(number, str::to_owned);
+        let name = unsupported::name(processor, format, code).map_or_else(number, str::to_owned);
         (name, Action::Unsupported)
     });
     let action = if bits.bad_operand {
@@ -79,6 +81,7 @@ pub fn decode(words: &[u32]) -> Instruction {
 
 /// The 64 bits at an instruction's address, and what has been learnt from them.
 struct Bits {
+    processor: Processor,
     bits: u64,
     words: usize,
     bad_operand: bool,

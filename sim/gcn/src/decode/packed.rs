@@ -42,8 +42,8 @@ const HIGH_NEGATE: [u32; 3] = [8, 9, 10];
 pub fn decode(bits: &mut Bits, code: u32) -> Decoded {
     let to = bits.vgpr(0);
     match code - VOP3P {
-        32..=34 => mixed_precision(bits, opcodes::vector(code)?),
-        35..=43 => dot_product(bits, opcodes::vector(code)?),
+        32..=34 => mixed_precision(bits, opcodes::vector(bits.processor, code)?),
+        35..=43 => dot_product(bits, opcodes::vector(bits.processor, code)?),
         51 => {
             let mut half = |index: usize| {
                 let from = word_of(
@@ -73,7 +73,7 @@ pub fn decode(bits: &mut Bits, code: u32) -> Decoded {
         }
         code => {
             let &(_, name, op) = PAIRS.iter().find(|entry| entry.0 == code)?;
-            let op = opcodes::vector(op)?;
+            let op = opcodes::vector(bits.processor, op)?;
             named(
                 name,
                 Action::VectorPair(Box::new([false, true].map(|high| half(bits, op, high)))),

@@ -1,5 +1,6 @@
 //! Checks the decoder against `llvm-objdump`: mnemonics, lengths and registers.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::ops::RangeInclusive;
 use std::path::Path;
@@ -9,6 +10,7 @@ use omptarget_sim_core::Rng;
 use omptarget_testkit::{build_dir, execute, tempdir};
 
 use super::decode;
+use crate::Processor;
 use crate::instruction::*;
 use crate::value::Type;
 
@@ -198,13 +200,7 @@ fn same_registers(instruction: &Instruction, text: &str) -> bool {
     if text.starts_with("v_div_fmas") {
         listed.push(106..=107);
     }
-    let each = |ranges: &Registers| {
-        ranges
-            .iter()
-            .cloned()
-            .flatten()
-            .collect::<std::collections::BTreeSet<_>>()
-    };
+    let each = |ranges: &Registers| ranges.iter().cloned().flatten().collect::<BTreeSet<_>>();
     // A packed instruction may read only one half of a pair.
     if text.starts_with("v_pk_") {
         return each(&decoded).is_subset(&each(&listed))
@@ -215,15 +211,17 @@ fn same_registers(instruction: &Instruction, text: &str) -> bool {
     each(&decoded) == each(&listed)
 }
 
+fn mnemonic(text: &str) -> &str {
+    let suffixes = ["_e32", "_e64", "_sdwa", "_dpp"];
+    let name = text.split(' ').next().unwrap_or(text);
+    suffixes.into_iter().fold(name, str::trim_end_matches)
+}
+
 /// Describes each instruction that is decoded differently.
-fn disagreements(listing: &[Listed]) -> Vec<String> {
+fn disagreements(processor: Processor, listing: &[Listed]) -> Vec<String> {
     let compare = |Listed { text, words }: &Listed| {
-        let mut name = text.split(' ').next()?;
-        for suffix in ["_e32", "_e64", "_sdwa", "_dpp"] {
-            name = name.trim_end_matches(suffix);
-        }
-        let instruction = decode(words);
-        let agrees = instruction.name == name
+        let instruction = decode(processor, words);
+        let agrees = instruction.name == mnemonic(text)
             && (!instruction.is_supported()
                 || instruction.words == words.len() && same_registers(&instruction, text));
         (!agrees).then(|| {
@@ -259,14 +257,14 @@ const FORMATS: [(u64, u32, u64, u64); 23] = [
     (0x1802_0100_d380_4000, 16, 128, 0x0400_3c1e_0000_001e), // VOP3P
     (0x0402_0100_d380_0000, 16, 128, 0x0000_3c1e_0000_001e), // MFMA
     (0xd800_0000, 17, 256, 0x1e1e_1e1e_0200_00ff),           // DS
-    (0xdc00_0000, 18, 128, 0x1e9e_1e1e_0001_c0ff),           // FLAT
+    (0xdc00_0000, 18, 128, 0x1e9e_1e1e_0001_e0ff),           // FLAT
     (0xe000_0000, 18, 128, 0x1e83_1e1e_0000_50ff),           // MUBUF
     (0xe800_0000, 15, 16, 0x0003_1e00_0000_0000),            // MTBUF
     (0xf000_1100, 18, 128, 0x0000_1e1e_0000_0000),           // MIMG
 ];
 
-#[test]
-fn every_opcode_agrees_with_llvm() {
+/// What LLVM makes of some encodings of every opcode. They are the same for each processor.
+fn sample_for(processor: Processor) -> Vec<Listed> {
     let (mut rng, mut source) = (Rng::new(1), String::new());
     for (fixed, place, count, free) in FORMATS {
         for code in 0..count {
@@ -300,7 +298,7 @@ fn every_opcode_agrees_with_llvm() {
         "llvm-mc",
         &[
             "-triple=amdgcn-amd-amdhsa",
-            "-mcpu=gfx90a",
+            &format!("-mcpu={}", processor.name()),
             "-filetype=obj",
             "code.s",
             "-o",
@@ -309,24 +307,49 @@ fn every_opcode_agrees_with_llvm() {
         directory.path(),
     );
 
-    let listing = listing(directory.path());
+    listing(directory.path())
+}
+
+fn agrees_with_llvm(processor: Processor, listing: &[Listed]) {
     let supported = listing
         .iter()
-        .map(|listed| decode(&listed.words))
+        .map(|listed| decode(processor, &listed.words))
         .filter(Instruction::is_supported);
-    let names: std::collections::BTreeSet<_> =
-        supported.map(|instruction| instruction.name).collect();
+    let names: BTreeSet<_> = supported.map(|instruction| instruction.name).collect();
     assert!(
         names.len() > 800,
         "only {} mnemonics were compared",
         names.len()
     );
-    let wrong = disagreements(&listing);
+    let wrong = disagreements(processor, listing);
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]
+fn every_opcode_agrees_with_llvm() {
+    let samples = Processor::ALL.map(sample_for);
+    for (processor, listing) in Processor::ALL.into_iter().zip(&samples) {
+        agrees_with_llvm(processor, listing);
+        // What only the other processor has must not run here.
+        let own: BTreeSet<_> = listing
+            .iter()
+            .map(|listed| mnemonic(&listed.text))
+            .collect();
+        let borrowed: BTreeSet<_> = (samples.iter().flatten())
+            .map(|listed| (mnemonic(&listed.text), decode(processor, &listed.words)))
+            .filter(|(name, ours)| ours.is_supported() && ours.name == *name && !own.contains(name))
+            .map(|(name, _)| name)
+            .collect();
+        assert!(borrowed.is_empty(), "{processor:?} runs {borrowed:?}");
+    }
+}
+
+#[test]
 fn all_of_rocms_math_library_is_supported() {
+    Processor::ALL.into_iter().for_each(supports_math_library);
+}
+
+fn supports_math_library(processor: Processor) {
     let directory = tempdir().unwrap();
     let library = build_dir().join("rocm/lib/amdgcn/bitcode/ocml.bc");
     let module = tool(
@@ -343,7 +366,7 @@ fn all_of_rocms_math_library_is_supported() {
         "llc",
         &[
             "-O1",
-            "-mcpu=gfx90a",
+            &format!("-mcpu={}", processor.name()),
             "-filetype=obj",
             "code.ll",
             "-o",
@@ -360,10 +383,10 @@ fn all_of_rocms_math_library_is_supported() {
     );
     let unsupported = listing
         .iter()
-        .filter(|listed| !decode(&listed.words).is_supported());
+        .filter(|listed| !decode(processor, &listed.words).is_supported());
     let wrong: Vec<_> = unsupported
         .map(|listed| listed.text.clone())
-        .chain(disagreements(&listing))
+        .chain(disagreements(processor, &listing))
         .collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }

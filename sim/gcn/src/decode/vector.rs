@@ -3,7 +3,7 @@
 use super::{Bits, Decoded, lanes, named, packed};
 use crate::instruction::{Action, FIRST_AGPR, Field, Operand, Rest, Source, VCC, Vector};
 use crate::opcodes::compare::comparison;
-use crate::opcodes::integer::MOVE;
+use crate::opcodes::integer::{self, MOVE};
 use crate::opcodes::{self, VectorOp};
 use crate::value::Type;
 
@@ -16,7 +16,7 @@ pub const VOP3P: u32 = 896;
 /// From here on, 16-bit operations choose halves of registers and keep the other half.
 const FIRST_WITH_HALVES: u32 = 497;
 
-/// `v_madmk` and `v_madak`, whose third operand is a literal.
+/// `v_madmk` and `v_madak` or their fused forms, whose third operand is a literal.
 const WITH_LITERAL: [u32; 4] = [279, 280, 292, 293];
 
 /// Values of the first source that announce a second word.
@@ -41,7 +41,7 @@ impl Vector {
     }
 
     pub(super) fn copy(to: u16, from: Operand) -> Option<Self> {
-        let mut copy = Self::new(opcodes::vector(MOVE)?, to);
+        let mut copy = Self::new(opcodes::find(integer::OPS, MOVE)?, to);
         copy.sources[0] = from.into();
         Some(copy)
     }
@@ -56,7 +56,7 @@ pub fn decode(bits: &mut Bits, code: u32) -> Decoded {
     if let Some(decoded) = between_registers(bits, code, to) {
         return Some(decoded);
     }
-    let (name, mut vector) = operation(code, to)?;
+    let (name, mut vector) = operation(bits, code, to)?;
     let third = vector.op.sources.get(2).copied();
     let mut encoded = vector.op.sources.len().min(3);
     match third {
@@ -86,9 +86,9 @@ pub fn decode(bits: &mut Bits, code: u32) -> Decoded {
     named(name, Action::Vector(vector))
 }
 
-fn operation(code: u32, to: u16) -> Option<(String, Vector)> {
+fn operation(bits: &Bits, code: u32, to: u16) -> Option<(String, Vector)> {
     if code >= VOP2 {
-        let op = opcodes::vector(code)?;
+        let op = opcodes::vector(bits.processor, code)?;
         return Some((op.name.to_owned(), Vector::new(op, to)));
     }
     let comparison = comparison(code)?;

@@ -22,24 +22,12 @@ fn half(value: f64) -> f16 {
     f16::from_f64(value)
 }
 
-/// Multiplies and adds with two roundings, and without denormals.
-fn mad(a: f32, b: f32, c: f32) -> f32 {
-    let flush = |value: f32| {
-        if value.is_subnormal() {
-            0f32.copysign(value)
-        } else {
-            value
-        }
-    };
-    flush(flush(flush(a) * flush(b)) + flush(c))
-}
-
 fn fma_half(a: f16, b: f16, c: f16) -> f16 {
     half(double(a) * double(b) + double(c))
 }
 
 /// A product in which zero wins even over infinity and NaN.
-fn legacy_product(a: f32, b: f32) -> f32 {
+pub(super) fn legacy_product(a: f32, b: f32) -> f32 {
     if a == 0.0 || b == 0.0 { 0.0 } else { a * b }
 }
 
@@ -60,9 +48,6 @@ pub static OPS: &[VectorOp] = table! { vector:
     261 v_mul_f32(a: f32, b: f32) -> f32 = a * b;
     266 v_min_f32(a: f32, b: f32) -> f32 = min(a, b) as f32;
     267 v_max_f32(a: f32, b: f32) -> f32 = max(a, b) as f32;
-    278 v_mac_f32(a: f32, b: f32, c: f32) -> f32 = mad(a, b, c);
-    279 v_madmk_f32(a: f32, b: f32, c: f32) -> f32 = mad(a, c, b);
-    280 v_madak_f32(a: f32, b: f32, c: f32) -> f32 = mad(a, b, c);
     287 v_add_f16(a: f16, b: f16) -> f16 = a + b;
     288 v_sub_f16(a: f16, b: f16) -> f16 = a - b;
     289 v_subrev_f16(a: f16, b: f16) -> f16 = b - a;
@@ -139,8 +124,6 @@ pub static OPS: &[VectorOp] = table! { vector:
     393 v_sin_f16(a: f16) -> f16 = half((double(a).fract() * TAU).sin());
     394 v_cos_f16(a: f16) -> f16 = half((double(a).fract() * TAU).cos());
 
-    448 v_mad_legacy_f32(a: f32, b: f32, c: f32) -> f32 = legacy_product(a, b) + c;
-    449 v_mad_f32(a: f32, b: f32, c: f32) -> f32 = mad(a, b, c);
     459 v_fma_f32(a: f32, b: f32, c: f32) -> f32 = a.mul_add(b, c);
     460 v_fma_f64(a: f64, b: f64, c: f64) -> f64 = a.mul_add(b, c);
     464 v_min3_f32(a: f32, b: f32, c: f32) -> f32 = min(min(a, b), c) as f32;

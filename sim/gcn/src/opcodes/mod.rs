@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::LANES;
 use crate::value::Type;
+use crate::{LANES, Processor};
 
 /// One operation, apart from where its operands are.
 pub struct Op<Compute> {
@@ -59,6 +59,7 @@ macro_rules! table {
 }
 
 pub mod atomic;
+mod by_processor;
 pub mod compare;
 pub mod float;
 pub mod integer;
@@ -67,6 +68,12 @@ pub mod scalar;
 pub mod unsupported;
 
 /// A vector operation by its VOP3 opcode. VOP2 opcodes start at 256 there, and VOP1 at 320.
-pub fn vector(code: u32) -> Option<&'static VectorOp> {
-    find(integer::OPS, code).or_else(|| find(float::OPS, code))
+pub fn vector(processor: Processor, code: u32) -> Option<&'static VectorOp> {
+    let own = match processor {
+        Processor::Gfx90a => by_processor::GFX90A,
+        Processor::Gfx942 => by_processor::GFX942,
+    };
+    [own, integer::OPS, float::OPS]
+        .into_iter()
+        .find_map(|table| find(table, code))
 }

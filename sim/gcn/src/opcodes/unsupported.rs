@@ -1,8 +1,9 @@
 //! Names of instructions that the simulator does not execute, for its error message.
 
+use crate::Processor;
 use crate::decode::Format;
 
-pub fn name(format: Format, code: u32) -> Option<&'static str> {
+pub fn name(processor: Processor, format: Format, code: u32) -> Option<&'static str> {
     let table = match format {
         Format::Sop1 => SOP1,
         Format::Sop2 => SOP2,
@@ -17,8 +18,13 @@ pub fn name(format: Format, code: u32) -> Option<&'static str> {
         Format::Mimg => MIMG,
         _ => return None,
     };
-    let mut entries = table
-        .split_whitespace()
+    let own = match (processor, format) {
+        (Processor::Gfx90a, Format::Vop) => VOP_GFX90A,
+        (Processor::Gfx942, Format::Vop) => VOP_GFX942,
+        (Processor::Gfx942, Format::Ds) => DS_GFX942,
+        _ => "",
+    };
+    let mut entries = (own.split_whitespace().chain(table.split_whitespace()))
         .filter_map(|entry| entry.split_once(':'));
     entries
         .find(|entry| entry.0.parse() == Ok(code))
@@ -72,7 +78,10 @@ const VOP: &str = "
     453:v_cubesc_f32 454:v_cubetc_f32 455:v_cubema_f32 461:v_lerp_u8 477:v_cvt_pk_u8_f32
     484:v_msad_u8 485:v_qsad_pk_u16_u8 486:v_mqsad_pk_u16_u8 487:v_mqsad_u32_u8
     496:v_cvt_pkaccum_u8_f32 660:v_cvt_pknorm_i16_f32 661:v_cvt_pknorm_u16_f32
-    665:v_cvt_pknorm_i16_f16 666:v_cvt_pknorm_u16_f16 960:v_mfma_f32_32x32x1f32
+    665:v_cvt_pknorm_i16_f16 666:v_cvt_pknorm_u16_f16";
+
+const VOP_GFX90A: &str = "
+    960:v_mfma_f32_32x32x1f32
     961:v_mfma_f32_16x16x1f32 962:v_mfma_f32_4x4x1f32 964:v_mfma_f32_32x32x2f32
     965:v_mfma_f32_16x16x4f32 968:v_mfma_f32_32x32x4f16 969:v_mfma_f32_16x16x4f16
     970:v_mfma_f32_4x4x4f16 972:v_mfma_f32_32x32x8f16 973:v_mfma_f32_16x16x16f16
@@ -82,6 +91,31 @@ const VOP: &str = "
     999:v_mfma_f32_16x16x16bf16_1k 1000:v_mfma_f32_32x32x2bf16 1001:v_mfma_f32_16x16x2bf16
     1003:v_mfma_f32_4x4x2bf16 1004:v_mfma_f32_32x32x4bf16 1005:v_mfma_f32_16x16x8bf16
     1006:v_mfma_f64_16x16x4f64 1007:v_mfma_f64_4x4x4f64";
+
+const VOP_GFX942: &str = "
+    404:v_cvt_f32_fp8 405:v_cvt_f32_bf8 406:v_cvt_pk_f32_fp8 407:v_cvt_pk_f32_bf8
+    674:v_cvt_pk_fp8_f32 675:v_cvt_pk_bf8_f32 676:v_cvt_sr_fp8_f32 677:v_cvt_sr_bf8_f32
+    958:v_mfma_f32_16x16x8_xf32 959:v_mfma_f32_32x32x4_xf32 960:v_mfma_f32_32x32x1_2b_f32
+    961:v_mfma_f32_16x16x1_4b_f32 962:v_mfma_f32_4x4x1_16b_f32 964:v_mfma_f32_32x32x2_f32
+    965:v_mfma_f32_16x16x4_f32 968:v_mfma_f32_32x32x4_2b_f16 969:v_mfma_f32_16x16x4_4b_f16
+    970:v_mfma_f32_4x4x4_16b_f16 972:v_mfma_f32_32x32x8_f16 973:v_mfma_f32_16x16x16_f16
+    976:v_mfma_i32_32x32x4_2b_i8 977:v_mfma_i32_16x16x4_4b_i8 978:v_mfma_i32_4x4x4_16b_i8
+    982:v_mfma_i32_32x32x16_i8 983:v_mfma_i32_16x16x32_i8 989:v_mfma_f32_32x32x4_2b_bf16
+    990:v_mfma_f32_16x16x4_4b_bf16 991:v_mfma_f32_4x4x4_16b_bf16 992:v_mfma_f32_32x32x8_bf16
+    993:v_mfma_f32_16x16x16_bf16 994:v_smfmac_f32_16x16x32_f16 996:v_smfmac_f32_32x32x16_f16
+    998:v_smfmac_f32_16x16x32_bf16 1000:v_smfmac_f32_32x32x16_bf16 1002:v_smfmac_i32_16x16x64_i8
+    1004:v_smfmac_i32_32x32x32_i8 1006:v_mfma_f64_16x16x4_f64 1007:v_mfma_f64_4x4x4_4b_f64
+    1008:v_mfma_f32_16x16x32_bf8_bf8 1009:v_mfma_f32_16x16x32_bf8_fp8
+    1010:v_mfma_f32_16x16x32_fp8_bf8 1011:v_mfma_f32_16x16x32_fp8_fp8
+    1012:v_mfma_f32_32x32x16_bf8_bf8 1013:v_mfma_f32_32x32x16_bf8_fp8
+    1014:v_mfma_f32_32x32x16_fp8_bf8 1015:v_mfma_f32_32x32x16_fp8_fp8
+    1016:v_smfmac_f32_16x16x64_bf8_bf8 1017:v_smfmac_f32_16x16x64_bf8_fp8
+    1018:v_smfmac_f32_16x16x64_fp8_bf8 1019:v_smfmac_f32_16x16x64_fp8_fp8
+    1020:v_smfmac_f32_32x32x32_bf8_bf8 1021:v_smfmac_f32_32x32x32_bf8_fp8
+    1022:v_smfmac_f32_32x32x32_fp8_bf8 1023:v_smfmac_f32_32x32x32_fp8_fp8";
+
+const DS_GFX942: &str = "
+    23:ds_pk_add_f16 24:ds_pk_add_bf16 183:ds_pk_add_rtn_f16 184:ds_pk_add_rtn_bf16";
 
 const DS: &str = "
     29:ds_write_addtid_b32 46:ds_wrxchg2_rtn_b32 47:ds_wrxchg2st64_rtn_b32 52:ds_wrap_rtn_b32

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use super::{Answer, Visitor, visit};
-use crate::agent::{Agent, LARGEST_WORKGROUP, LDS_SIZE, Pool};
+use crate::agent::{Agent, LARGEST_WORKGROUP, LDS_SIZE, Pool, Reach};
 use crate::entry::exports;
 use crate::queue::{FEWEST_PACKETS, MOST_PACKETS};
 use crate::runtime::{Handle, Runtime};
@@ -12,6 +12,8 @@ use crate::status::{Result, Status};
 /// An instruction set's handle is its GPU's plus this.
 const ISA: Handle = 0x1000;
 const COMPUTE_UNITS: u32 = 4;
+/// `HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU`. It is written like a mask, but ROCr sets that bit.
+const APU_BIT: u32 = 1;
 const GRANULE: usize = 4096;
 const ALIGNMENT: usize = 256;
 
@@ -67,9 +69,15 @@ exports! {
 
     fn hsa_amd_agent_memory_pool_get_info(runtime, agent: Handle, pool: Handle, attribute: u32, answer: Answer) {
         let profile = &runtime.profile;
-        let reach = Pool::find(profile, pool)?.reach(Agent::find(profile, agent)?, profile);
+        let (agent, pool) = (Agent::find(profile, agent)?, Pool::find(profile, pool)?);
+        let reach = pool.reach(agent, profile);
+        let is_linked = reach != Reach::Never && agent != pool.owner();
+        let has_atomics = u32::from(is_linked && (profile.host_atomics || pool.owner() != Agent::Cpu));
         match attribute {
-            0 => answer.give(reach as u32), // ACCESS
+            0 => answer.give(reach as u32),         // ACCESS
+            1 => answer.give(u32::from(is_linked)), // NUM_LINK_HOPS
+            // LINK_INFO: latencies, bandwidths, a byte each for atomics of 32 and 64 bits, type, distance
+            2 => answer.give([0, 0, 0, 0, has_atomics * 0x101, 0, 0]),
             _ => Err(Status::InvalidArgument.into()),
         }
     }
@@ -89,9 +97,10 @@ fn gpu_info(runtime: &Runtime, gpu: usize, attribute: u32, answer: &Answer) -> R
         0xa009 => return answer.give_text(&format!("Simulated {processor}"), 64), // PRODUCT_NAME
         0xa011 => return answer.give_text(&format!("GPU-{:016x}", gpu + 1), 21), // UUID
         0xa015 => return answer.give(runtime.memory.available(gpu)), // MEMORY_AVAIL
-        0xa016.. if profile.rocm < (6, 0) => return Err(Status::InvalidArgument.into()),
+        0xa016 if profile.rocm < (5, 5) => return Err(Status::InvalidArgument.into()),
+        0xa114 if profile.rocm < (6, 1) => return Err(Status::InvalidArgument.into()),
         0xa016 => return answer.give(100_000_000u64), // TIMESTAMP_FREQUENCY
-        0xa114 => return answer.give(u64::from(profile.apu)), // MEMORY_PROPERTIES
+        0xa114 => return answer.give(u64::from(profile.apu) << APU_BIT), // MEMORY_PROPERTIES
         18 => return answer.give([16u32 << 10, 8 << 20, 0, 0]), // CACHE_SIZE
         2 | 3 | 17 => 1,                              // FEATURE, MACHINE_MODEL, DEVICE
         4 | 15 => 0,                                  // PROFILE, QUEUE_TYPE
@@ -109,12 +118,14 @@ fn gpu_info(runtime: &Runtime, gpu: usize, attribute: u32, answer: &Answer) -> R
         13 => FEWEST_PACKETS,                         // QUEUE_MIN_SIZE
         14 => MOST_PACKETS,                           // QUEUE_MAX_SIZE
         16 | 0xa004 => 2 + gpu as u32,                // NODE, DRIVER_NODE_ID
-        0xa000 => 0x740f,                             // CHIP_ID
-        0xa001 => 64,                                 // CACHELINE_SIZE
-        0xa002 => COMPUTE_UNITS,                      // COMPUTE_UNIT_COUNT
-        0xa003 | 0xa008 => 1000,                      // MAX_CLOCK_FREQUENCY, MEMORY_MAX_FREQUENCY
-        0xa00a => 32,                                 // MAX_WAVES_PER_CU
-        0xa00b => 4,                                  // NUM_SIMDS_PER_CU
+        // CHIP_ID, by which LLVM's plugin tells an MI300A from an MI300X
+        0xa000 if processor == "gfx942" => 0x74a1 - u32::from(profile.apu),
+        0xa000 => 0x740f,
+        0xa001 => 64,            // CACHELINE_SIZE
+        0xa002 => COMPUTE_UNITS, // COMPUTE_UNIT_COUNT
+        0xa003 | 0xa008 => 1000, // MAX_CLOCK_FREQUENCY, MEMORY_MAX_FREQUENCY
+        0xa00a => 32,            // MAX_WAVES_PER_CU
+        0xa00b => 4,             // NUM_SIMDS_PER_CU
         _ => return Err(Status::InvalidArgument.into()),
     };
     answer.give(number)

@@ -1,8 +1,11 @@
 //! Asynchronous copies.
 
-use super::List;
+use omptarget_sim_core::Schedule;
+
+use super::{List, Out};
 use crate::agent::Agent;
 use crate::entry::{Locked, exports};
+use crate::profile::Profile;
 use crate::runtime::Handle;
 use crate::signal::Condition;
 use crate::status::{Result, Status};
@@ -24,12 +27,38 @@ exports! {
         submit(runtime, Copy::linear(to, from, size), &agents, dependencies.read(count as usize)?, completion)
     }
 
+    fn hsa_amd_memory_async_copy_on_engine(runtime, to: u64, to_agent: Handle, from: u64, from_agent: Handle, size: u64, count: u32, dependencies: List<Handle>, completion: Handle, engine: u32, _insists: bool) {
+        let agents = [Agent::find(&runtime.profile, to_agent)?, Agent::find(&runtime.profile, from_agent)?];
+        let is_usable = engine.is_power_of_two() && engine & engines(&runtime.profile, agents) != 0;
+        Status::InvalidArgument.unless(is_usable, "that engine cannot make this copy")?;
+        *runtime.figures.copies_by_engine.entry(engine.ilog2()).or_default() += 1;
+        submit(runtime, Copy::linear(to, from, size), &agents, dependencies.read(count as usize)?, completion)
+    }
+
+    /// Only idle engines are listed. The mixed schedule finds some busy.
+    fn hsa_amd_memory_copy_engine_status(runtime, to_agent: Handle, from_agent: Handle, mask: Out<u32>) {
+        let agents = [Agent::find(&runtime.profile, to_agent)?, Agent::find(&runtime.profile, from_agent)?];
+        Status::InvalidAgent.unless(to_agent != from_agent, "the two agents are the same")?;
+        let busy = if runtime.settings.schedule == Schedule::Mixed { runtime.rng.bits() as u32 } else { 0 };
+        let idle = engines(&runtime.profile, agents) & !busy;
+        mask.set(idle)?;
+        if idle == 0 { Err(Status::OutOfResources.into()) } else { Ok(()) }
+    }
+
     fn hsa_amd_memory_async_copy_rect(runtime, to: List<Pitched>, to_offset: List<Triple>, from: List<Pitched>, from_offset: List<Triple>, extent: List<Triple>, agent: Handle, direction: u32, count: u32, dependencies: List<Handle>, completion: Handle) {
         let agent = Agent::Gpu(Agent::find_gpu(&runtime.profile, agent)?);
         Status::InvalidArgument.unless((1..=3).contains(&direction), "a GPU's memory must be on one side")?;
         let extent = extent.one()?.map(u64::from);
         let (to, from) = (side(&to.one()?, to_offset.one()?, extent)?, side(&from.one()?, from_offset.one()?, extent)?);
         submit(runtime, Copy { to, from, extent }, &[agent], dependencies.read(count as usize)?, completion)
+    }
+}
+
+/// A GPU has two engines. gfx90a keeps the first for copies from the host, for a hardware fault.
+fn engines(profile: &Profile, [to, from]: [Agent; 2]) -> u32 {
+    match from.gpu() {
+        Some(gpu) if profile.gpus[gpu] == "gfx90a" && to != from => 0b10,
+        _ => 0b11,
     }
 }
 

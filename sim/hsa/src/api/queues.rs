@@ -1,6 +1,10 @@
 //! Creating queues and moving their indices.
 
 use std::ffi::c_void;
+use std::time::Duration;
+
+use omptarget_sim_core::Schedule;
+use parking_lot::MutexGuard;
 
 use super::Out;
 use crate::agent::Agent;
@@ -9,6 +13,8 @@ use crate::queue::{ErrorCallback, FEWEST_PACKETS, MOST_PACKETS, Queue};
 use crate::runtime::{Handle, Runtime};
 use crate::status::{Result, Status};
 use crate::work::{self, Goal};
+
+const OVERTAKING_TIME: Duration = Duration::from_micros(20);
 
 exports! {
     fn hsa_queue_create(runtime, agent: Handle, size: u32, kind: u32, on_error: Option<ErrorCallback>, data: *mut c_void, _private_size: u32, _group_size: u32, result: Out<Handle>) {
@@ -37,7 +43,12 @@ exports! {
 
     fn hsa_queue_add_write_index_relaxed | hsa_queue_add_write_index_screlease | hsa_queue_add_write_index_scacq_screl(runtime, queue: Handle, count: u64) -> u64 {
         let index = &mut runtime.queue(queue)?.write_index;
-        Ok(std::mem::replace(index, index.wrapping_add(count)))
+        let number = std::mem::replace(index, index.wrapping_add(count));
+        // Lets other producers overtake this one, as they may at any time.
+        if runtime.settings.schedule == Schedule::Mixed && runtime.rng.below(8) == 0 {
+            MutexGuard::unlocked(runtime, || std::thread::sleep(OVERTAKING_TIME));
+        }
+        Ok(number)
     }
 
     fn hsa_queue_load_write_index_relaxed | hsa_queue_load_write_index_scacquire(runtime, queue: Handle) -> u64 {
@@ -57,7 +68,11 @@ exports! {
     }
 
     fn hsa_amd_profiling_set_profiler_enabled(runtime, queue: Handle, enable: i32) {
-        runtime.queue(queue)?.keeps_times = enable != 0;
+        // The command processor reads the setting once, at the queue's first packet.
+        let queue = runtime.queue(queue)?;
+        if queue.announced == 0 && queue.taken == 0 {
+            queue.keeps_times = enable != 0;
+        }
         Ok(())
     }
 }
@@ -80,8 +95,9 @@ impl Runtime {
             Some("which no packet has been given")
         } else if number.saturating_sub(read_index) >= queue.size() {
             Some("whose slot is not free yet")
-        } else if queue.single_producer && number + 1 < queue.announced {
-            Some("which is below an earlier one, on a queue for one producer")
+        } else if number + 1 < queue.announced {
+            // HSA allows this with many producers, but ROCr passes the number to the hardware as is.
+            Some("which is below an earlier one")
         } else {
             None
         };

@@ -14,7 +14,7 @@ use object::{
     LittleEndian, Object, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget,
 };
 use omptarget_sim_core::memory::{Kind, Memory};
-use omptarget_sim_gcn::{Descriptor, Program};
+use omptarget_sim_gcn::{Descriptor, Processor, Program};
 
 pub use metadata::KernelMetadata;
 
@@ -25,7 +25,7 @@ use crate::status::{Error, Result, Status};
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
 /// The ELF ABI version of code object v6, and the first ROCm that loads it.
-const V6: (u8, (u8, u8)) = (4, (6, 3));
+const V6: (u8, (u8, u8)) = (4, (6, 2));
 
 #[derive(Default)]
 pub struct Executable {
@@ -38,7 +38,8 @@ pub struct Executable {
 pub struct Image {
     pub gpu: usize,
     pub base: u64,
-    pub program: Arc<Program>,
+    /// `None` on a processor whose code the simulator cannot execute.
+    pub program: Option<Arc<Program>>,
     pub symbols: Vec<Symbol>,
     /// By the address of the descriptor.
     pub kernels: HashMap<u64, Kernel>,
@@ -72,7 +73,7 @@ impl Image {
             return Err(invalid("the image is not a linked AMDGPU code object"));
         }
         if header.e_ident.abi_version >= V6.0 && profile.rocm < V6.1 {
-            return Err(invalid("code object v6 needs ROCm 6.3"));
+            return Err(invalid("code object v6 needs ROCm 6.2"));
         }
         let (target, kernels) =
             metadata::read(&elf).ok_or_else(|| invalid("the metadata is missing or damaged"))?;
@@ -104,17 +105,19 @@ impl Image {
         // SAFETY: the allocation has `size` bytes, and nothing else knows of it yet.
         let loaded =
             unsafe { std::slice::from_raw_parts_mut(allocation.host(base), size as usize) };
-        Self::place(&elf, kernels, gpu, base, loaded).inspect_err(|_| memory.free(base))
+        let processor = Processor::named(&profile.gpus[gpu]);
+        Self::place(&elf, kernels, (gpu, processor), base, loaded)
+            .inspect_err(|_| memory.free(base))
     }
 
     fn place(
         elf: &Elf<'_>,
         kernels: Vec<KernelMetadata>,
-        gpu: usize,
+        (gpu, processor): (usize, Option<Processor>),
         base: u64,
         loaded: &mut [u8],
     ) -> Result<Self> {
-        let program =
+        let (start, code) =
             copy_segments(elf, base, loaded).ok_or_else(|| invalid("a segment is damaged"))?;
         let undefined = relocate(elf, base, loaded)?;
         let variables = elf
@@ -148,7 +151,7 @@ impl Image {
         Ok(Self {
             gpu,
             base,
-            program: Arc::new(program),
+            program: processor.map(|processor| Arc::new(Program::new(processor, start, code))),
             symbols,
             kernels,
             undefined,
@@ -158,10 +161,10 @@ impl Image {
     }
 }
 
-/// Fills `loaded`, and returns the executable segment's code.
-fn copy_segments(elf: &Elf<'_>, base: u64, loaded: &mut [u8]) -> Option<Program> {
+/// Fills `loaded`, and returns the executable segment's address and code.
+fn copy_segments<'a>(elf: &Elf<'a>, base: u64, loaded: &mut [u8]) -> Option<(u64, &'a [u8])> {
     loaded.fill(0);
-    let mut program = Program::new(base, &[]);
+    let mut program = (base, &[][..]);
     for segment in elf.elf_program_headers() {
         if segment.p_type(LittleEndian) != PT_LOAD {
             continue;
@@ -175,7 +178,7 @@ fn copy_segments(elf: &Elf<'_>, base: u64, loaded: &mut [u8]) -> Option<Program>
             .get_mut(..bytes.len())?
             .copy_from_slice(bytes);
         if segment.p_flags(LittleEndian) & PF_X != 0 {
-            program = Program::new(base + offset, bytes);
+            program = (base + offset, bytes);
         }
     }
     Some(program)

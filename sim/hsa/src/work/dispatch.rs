@@ -5,18 +5,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use omptarget_sim_core::memory::{Kind, View};
-use omptarget_sim_gcn::{Checking, Fault, Grid, Launch};
+use omptarget_sim_gcn::{Checking, Fault, Grid, Launch, Processor, Program};
 
 use super::global::Global;
 use super::{Place, checking};
 use crate::agent::{LARGEST_WORKGROUP, LDS_SIZE, Pool};
 use crate::loader::{Image, Kernel};
-use crate::profile::EXECUTED_PROCESSOR;
 use crate::queue::Packet;
 use crate::runtime::Runtime;
 use crate::status::{Result, Status};
 
-/// The most scratch that gfx90a can give a work-item.
+/// The most scratch that either processor can give a work-item.
 const LARGEST_STACK: u32 = 8191 * 1024 / 64;
 
 /// Wavefront instructions between chances for other work and other threads.
@@ -31,6 +30,7 @@ pub struct Dispatch {
     pub image: Arc<Image>,
     pub launch: Launch,
     pub view: View,
+    program: Arc<Program>,
     packet: Packet,
     /// The arguments when the packet was published.
     arguments: Vec<u8>,
@@ -57,13 +57,13 @@ impl Dispatch {
                 "{object:#x} is not a kernel of a frozen executable on this GPU"
             ))
         })?;
-        let processor = &runtime.profile.gpus[place.gpu];
-        if processor != EXECUTED_PROCESSOR {
-            let reason = format!(
-                "the simulator loads code for {processor}, but executes only {EXECUTED_PROCESSOR}"
-            );
-            return Err(Status::InvalidIsa.because(reason));
-        }
+        let program = image.program.clone().ok_or_else(|| {
+            Status::InvalidIsa.because(format!(
+                "the simulator loads code for {}, but executes only {}",
+                runtime.profile.gpus[place.gpu],
+                Processor::ALL.map(Processor::name).join(" and ")
+            ))
+        })?;
         let kernel = &image.kernels[&object];
         let launch = Launch {
             descriptor: kernel.descriptor,
@@ -80,9 +80,10 @@ impl Dispatch {
         Ok(Self {
             image: Arc::clone(image),
             arguments: arguments(runtime, &launch, place.gpu)?.to_vec(),
-            checking: checking::begin(image, &image.program, kernel, &launch, &runtime.memory),
+            checking: checking::begin(image, &program, kernel, &launch, &runtime.memory),
             launch,
             view: View::new(place.gpu, 0, runtime.profile.xnack),
+            program,
             packet: *packet,
             grid: None,
             slices: 0,
@@ -111,16 +112,16 @@ impl Dispatch {
         }
         let grid = self.grid.get_or_insert_with(|| {
             Grid::new(
-                Arc::clone(&self.image.program),
+                Arc::clone(&self.program),
                 self.launch.clone(),
                 self.checking.take(),
             )
         });
-        let outcome = grid.run(
-            &mut Global::new(&runtime.memory, &mut self.view),
-            &mut runtime.rng,
-            SLICE,
-        );
+        let mut memory = Global::new(&runtime.memory, &mut self.view);
+        let outcome = grid.run(&mut memory, &mut runtime.rng, SLICE);
+        if memory.updated_host && !runtime.profile.host_atomics {
+            runtime.warn("a kernel updates host memory atomically, which this link cannot do");
+        }
         checking::report_races(grid, &self.image, &runtime.memory);
         outcome?;
         if !grid.is_finished() {

@@ -16,6 +16,8 @@ pub struct Global<'a> {
     recent: [[Window; RECENT_WINDOWS]; 2],
     /// Some access was to memory that the host can change.
     pub touched_host: bool,
+    /// Some atomic update was.
+    pub updated_host: bool,
 }
 
 impl<'a> Global<'a> {
@@ -25,6 +27,7 @@ impl<'a> Global<'a> {
             view,
             recent: Default::default(),
             touched_host: false,
+            updated_host: false,
         }
     }
 
@@ -135,6 +138,9 @@ impl omptarget_sim_gcn::Memory for Global<'_> {
 
     fn update(&mut self, address: u64, size: usize, change: &dyn Fn(u64) -> u64) -> Option<u64> {
         let word = self.locate_word(address, size, true)?;
+        let [_, written] = &self.recent;
+        let is_on_host = |window: &Window| window.on_host && window.get(address, 1).is_some();
+        self.updated_host |= written.iter().any(is_on_host);
         // SAFETY: as in `read`. The address is aligned, and so is what backs it.
         Some(unsafe {
             match size {

@@ -54,6 +54,22 @@ SCENARIO(doorbell_gets_next_index) {
   hsa_signal_store_screlease(queue->doorbell_signal, publish(queue, &packet) + 1);
 }
 
+SCENARIO(doorbell_goes_back) {
+  hsa_kernel_dispatch_packet_t first = any_packet();
+  uint64_t number = publish(queue, &first);
+  submit(any_packet());
+  hsa_signal_store_screlease(queue->doorbell_signal, number);
+}
+
+SCENARIO(profiling_enabled_too_late) {
+  finish(submit(any_packet()));
+  OK(hsa_amd_profiling_set_profiler_enabled(queue, 1));
+  hsa_signal_t done = submit(any_packet());
+  finish(done);
+  hsa_amd_profiling_dispatch_time_t time;
+  REFUSED(hsa_amd_profiling_get_dispatch_time(gpus[0], done, &time), INVALID_SIGNAL);
+}
+
 SCENARIO(no_release) {
   hsa_kernel_dispatch_packet_t packet = any_packet();
   packet.header &= ~RELEASE;
@@ -106,7 +122,7 @@ SCENARIO(kernel_uses_plain_memory) {
   CHECK(plain[0] == 5);
 }
 
-// Prints the APU flag, or "unknown".
+// Prints the byte with the APU flag, or "unknown".
 SCENARIO(memory_properties) {
   uint8_t properties[8];
   if (hsa_agent_get_info(gpus[0], 0xa114, properties))

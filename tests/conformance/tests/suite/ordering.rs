@@ -112,6 +112,8 @@ fn timed_events_measure_forwards(bench: &Bench) {
     let kernel = module.kernel("scale_and_add").unwrap();
     let data = bench.holding(&[0u64; 5000]);
     let [start, middle, end] = [(); 3].map(|()| bench.device.create_event(true).unwrap());
+    // AMD's hardware decides at a queue's first packet whether it keeps times.
+    bench.scale_and_add(&bench.stream, &kernel, data, [5000, 1, 1]);
     bench.stream.record(&start).unwrap();
     for event in [&middle, &end] {
         bench.scale_and_add(&bench.stream, &kernel, data, [5000, 1, 1]);
