@@ -26,11 +26,20 @@ struct KernelEnvironment {
   i32 reductionRecordSize;
 };
 
-/// Every kernel's first argument. Valid only with a teams reduction.
-struct LaunchEnvironment {
-  // Zero at the start, and left so.
-  u32 teamsFinished, teamsArrived;
-  void *reductionRecords;
+/// An argument of every kernel, valid only with a teams reduction. The host lays it out for the
+/// compiler that made the kernel, and each compiler has its own entry point for reductions.
+union LaunchEnvironment {
+  // The counters are zero at the start, and left so.
+  struct {
+    u32 teamsFinished, teamsArrived;
+    void *records;
+  } untilClang22;
+  struct {
+    /// One for each team.
+    void *records;
+    void *unused;
+    u32 teamsFinished;
+  } fromClang23;
 };
 
 struct IndirectFunction {

@@ -17,6 +17,15 @@ template <class Unsigned> struct Shared {
 
 template <class Unsigned> PER_BLOCK(Shared<Unsigned>) shared;
 
+static bool isKnown(i32 code) {
+  auto within = [code = i32(withoutModifiers(code))](Schedule first, Schedule last, i32 offset) {
+    return code >= i32(first) + offset && code <= i32(last) + offset;
+  };
+  return within(Schedule::StaticChunked, Schedule::Auto, 0) ||
+         within(Schedule::StaticChunked, Schedule::Auto, orderedScheduleOffset) ||
+         within(Schedule::StaticSimd, Schedule::RuntimeSimd, 0);
+}
+
 /// Reduces a clause to Static, StaticChunked, Dynamic or Guided.
 static Schedule resolve(Schedule schedule, i64 &chunk) {
   if (schedule == Schedule::Runtime || schedule == Schedule::RuntimeSimd) {
@@ -137,6 +146,8 @@ extern "C" {
 #define DEFINE_DISPATCH(suffix, Index, Signed)                                                     \
   void __kmpc_dispatch_init_##suffix(Location *, i32, i32 schedule, Index lower, Index upper,      \
                                      Signed /*step*/, Signed chunk) {                              \
+    if (!dynamic_loop::isKnown(schedule))                                                          \
+      refuseSchedule();                                                                            \
     thread::allowState();                                                                          \
     dynamic_loop::begin<__make_unsigned(Index)>(schedule, lower, upper, chunk);                    \
   }                                                                                                \

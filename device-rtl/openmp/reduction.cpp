@@ -1,5 +1,5 @@
 // `reduction` on `parallel`, `for` and `teams`. The runtime never sees the values: it steers
-// functions that the compiler wrote. Both entry points return 1 in the one thread whose list holds
+// functions that the compiler wrote. The entry points return 1 in the one thread whose list holds
 // the total, and that thread updates the original variables.
 
 #include "callbacks.h"
@@ -56,33 +56,72 @@ static gpu::Lanes shufflingLanes() {
   return team::lanesAmongFirst(team::inRegion ? team::outermostSize() : gpu::blockSize());
 }
 
-/// Stores a team's result, and returns whether it was the last team to do so.
+/// Counts a team whose record is stored, and returns whether it was the last.
+ALWAYS_INLINE static bool finishTeam(u32 &teamsFinished) {
+  gpu::fence<gpu::Device>();
+  if (gpu::fetchAdd<gpu::Device>(&teamsFinished, 1u) != gpu::gridSize() - 1)
+    return false;
+  gpu::fence<gpu::Device>();
+  teamsFinished = 0;
+  return true;
+}
+
+/// Stores a team's result where there may be fewer records than teams, and finishes the team.
 ALWAYS_INLINE static bool contribute(List list, void *records, u32 recordCount, RecordAccess store,
                                      RecordAccess combineInto) {
-  LaunchEnvironment *launch = kernel::launch;
-  u32 teams = gpu::gridSize();
+  auto &launch = kernel::launch->untilClang22;
   // With too few records, teams share them in rounds. They go by arrival, so that a team only
   // ever waits for teams that are already running.
-  u32 turn =
-      teams <= recordCount ? gpu::blockId() : gpu::fetchAdd<gpu::Device>(&launch->teamsArrived, 1u);
+  u32 turn = gpu::gridSize() <= recordCount ? gpu::blockId()
+                                            : gpu::fetchAdd<gpu::Device>(&launch.teamsArrived, 1u);
   if (turn < recordCount) {
     store(records, turn, list);
   } else {
     u32 record = turn % recordCount;
-    while (gpu::load<gpu::Device>(&launch->teamsFinished) < turn - record)
+    while (gpu::load<gpu::Device>(&launch.teamsFinished) < turn - record)
       gpu::pause();
     gpu::fence<gpu::Device>();
     combineInto(records, record, list);
   }
-  gpu::fence<gpu::Device>();
-  if (gpu::fetchAdd<gpu::Device>(&launch->teamsFinished, 1u) != teams - 1)
-    return false;
-  gpu::fence<gpu::Device>();
-  launch->teamsFinished = launch->teamsArrived = 0;
-  return true;
+  bool isLast = finishTeam(launch.teamsFinished);
+  if (isLast)
+    launch.teamsArrived = 0;
+  return isLast;
 }
 
 PER_BLOCK(bool) isLastTeam;
+
+/// Called by every thread in SPMD mode, where only thread 0's list counts, and by the main thread
+/// in generic mode. `contribute` stores the team's result, and says whether it was the last team to
+/// do so. That team combines the records, in a fixed order.
+template <class Contribute>
+ALWAYS_INLINE static bool acrossTeams(List list, Shuffle shuffle, GatherWarps gather, void *records,
+                                      u32 recordCount, RecordAccess load, RecordAccess combineFrom,
+                                      Contribute contribute) {
+  // In a kernel that the optimiser made SPMD, the threads share one list, or have already exited.
+  bool allHelp = kernel::isSpmdAsWritten;
+  u32 self = kernel::isSpmd ? gpu::threadId() : 0;
+  u32 threads = allHelp ? gpu::blockSize() : 1;
+  if (gpu::gridSize() == 1 || self >= threads)
+    return self == 0;
+
+  if (self == 0)
+    isLastTeam = contribute();
+  if (allHelp)
+    gpu::syncBlockAligned();
+  if (!isLastTeam)
+    return false;
+
+  u32 used = min(recordCount, gpu::gridSize());
+  if (self < used)
+    load(records, self, list);
+#pragma nounroll
+  for (u32 record = self + threads; record < used; record += threads)
+    combineFrom(records, record, list);
+  if (allHelp)
+    acrossThreads(list, shuffle, gather, min(used, threads));
+  return self == 0;
+}
 
 } // namespace reduction
 
@@ -107,10 +146,9 @@ u64 __kmpc_shuffle_int64(u64 value, i16 delta, i16 width) {
   return gpu::threadId() == 0;
 }
 
-void *__kmpc_reduction_get_fixed_buffer() { return kernel::launch->reductionRecords; }
+void *__kmpc_reduction_get_fixed_buffer() { return kernel::launch->untilClang22.records; }
 
-/// Called by every thread in SPMD mode, where only thread 0's list counts, and by the main thread
-/// in generic mode. The last team to finish combines the records, in a fixed order.
+/// What clang emits before version 23.
 [[gnu::always_inline]] i32 __kmpc_nvptx_teams_reduce_nowait_v2(
     Location *, void *records, u32 recordCount, usize, reduction::List list,
     reduction::Shuffle shuffle, reduction::GatherWarps gather, reduction::RecordAccess store,
@@ -118,30 +156,25 @@ void *__kmpc_reduction_get_fixed_buffer() { return kernel::launch->reductionReco
     reduction::RecordAccess combineFrom) {
   using namespace reduction;
   hideCallers<__kmpc_nvptx_teams_reduce_nowait_v2>(shuffle);
-  // In a kernel that the optimiser made SPMD, the threads share one list, or have already exited.
-  bool allHelp = kernel::isSpmdAsWritten;
-  u32 self = kernel::isSpmd ? gpu::threadId() : 0;
-  u32 threads = allHelp ? gpu::blockSize() : 1;
-  if (gpu::gridSize() == 1 || self >= threads)
-    return self == 0;
   if (__omptarget_rs_record_per_team)
     recordCount = gpu::gridSize();
+  return acrossTeams(list, shuffle, gather, records, recordCount, load, combineFrom,
+                     [=]() __attribute__((always_inline)) {
+                       return contribute(list, records, recordCount, store, combineInto);
+                     });
+}
 
-  if (self == 0)
-    isLastTeam = contribute(list, records, recordCount, store, combineInto);
-  if (allHelp)
-    gpu::syncBlockAligned();
-  if (!isLastTeam)
-    return false;
-
-  u32 used = min(recordCount, gpu::gridSize());
-  if (self < used)
-    load(records, self, list);
-#pragma nounroll
-  for (u32 record = self + threads; record < used; record += threads)
-    combineFrom(records, record, list);
-  if (allHelp)
-    acrossThreads(list, shuffle, gather, min(used, threads));
-  return self == 0;
+[[gnu::always_inline]] i32
+__kmpc_gpu_xteam_reduce_nowait(Location *, reduction::List list, reduction::Shuffle shuffle,
+                               reduction::GatherWarps gather, reduction::RecordAccess store,
+                               reduction::RecordAccess load, reduction::RecordAccess combineFrom) {
+  using namespace reduction;
+  hideCallers<__kmpc_gpu_xteam_reduce_nowait>(shuffle);
+  auto &launch = kernel::launch->fromClang23;
+  return acrossTeams(list, shuffle, gather, launch.records, gpu::gridSize(), load, combineFrom,
+                     [=, &launch]() __attribute__((always_inline)) {
+                       store(launch.records, gpu::blockId(), list);
+                       return finishTeam(launch.teamsFinished);
+                     });
 }
 }

@@ -3,7 +3,7 @@
 // Compilers normalise every loop, so bounds are inclusive, never negative, and the step is 1.
 #pragma once
 
-#include "../gpu/basics.h"
+#include "../libc/libc.h"
 
 /// The compiler's code for a schedule clause.
 enum class Schedule : i32 {
@@ -18,12 +18,18 @@ enum class Schedule : i32 {
   RuntimeSimd = 47,
   DistributeChunked = 91,
   Distribute = 92,
+  /// From clang 23: one call shares out the loop of `distribute parallel for` among the grid.
+  AcrossGrid = 93,
 };
 
 /// An `ordered` clause adds this to the codes from StaticChunked to Auto.
 constexpr i32 orderedScheduleOffset = 32;
 
 static Schedule withoutModifiers(i32 code) { return Schedule(code & ~(3 << 29)); }
+
+[[noreturn]] static void refuseSchedule() {
+  fail("the compiler asks for a loop schedule that this device runtime does not know");
+}
 
 /// The iterations `start` to `start + length - 1`, counted from the loop's first.
 template <class Unsigned> struct Span {

@@ -93,8 +93,11 @@ template <class Index, class Signed> struct Loop {
   }
 
   ALWAYS_INLINE void amongThreads(Schedule schedule, Signed step, Signed chunk) const {
-    if (step == acrossGridStep)
+    if (step == acrossGridStep || (schedule == Schedule::AcrossGrid && chunk == 1))
       return takeAcrossGrid(team::threadNumber(), team::size());
+    if (schedule != Schedule::Static && schedule != Schedule::StaticChunked &&
+        schedule != Schedule::StaticSimd)
+      refuseSchedule();
     if (thread::has(thread::InDoacross))
       return onFirstThread(schedule, chunk);
     divide(schedule, chunk, team::threadNumber(), team::size());
@@ -119,6 +122,8 @@ template <class Index, class Signed> struct Loop {
       u32 members = team::chooseMembers(true, chunk);
       return leaveToThreads(members == team::wholeBlock ? gpu::blockSize() : members);
     }
+    if (schedule != Schedule::Distribute && schedule != Schedule::DistributeChunked)
+      refuseSchedule();
     Index last = upper;
     Unsigned total = trips();
     divide(schedule, chunk, gpu::blockId(), gpu::gridSize());

@@ -6,7 +6,7 @@ use super::construct::{Construct, Deferred, Timing};
 use super::storage;
 use crate::error::{Error, Result};
 use crate::events::{ConstructKind, is_observed};
-use crate::geometry::{Geometry, LaunchRequest, Sizing};
+use crate::geometry::{EnvironmentArgument, Geometry, LaunchRequest, Sizing};
 use crate::lane::{Lane, Prepared, Stage};
 use crate::mapping::{self, Hold, MOST_RESULT_BYTES, MapFlags, MapItem, Segment, Source};
 use crate::memory::{Claim, Request};
@@ -17,6 +17,8 @@ use crate::streams::Window;
 const NO_ENVIRONMENT: u64 = u64::MAX;
 /// The launch environment (two counters and a pointer) is followed by the records, at this offset.
 const RECORDS_OFFSET: usize = 256;
+/// Where the launch environment is laid out again for clang 23: the pointer, and then zeros.
+const ENVIRONMENT_OF_23: usize = 16;
 /// Upstream's device runtime goes round this many records, however few teams there are.
 const MIN_RECORDS: usize = 1024;
 
@@ -49,7 +51,7 @@ pub unsafe fn run_region(
         let prepared = Prepared {
             request: *request,
             geometry,
-            environment: launch_environment(construct, &geometry, record_bytes)?,
+            environment: launch_environment(construct, request, &geometry, record_bytes)?,
         };
         // SAFETY: the caller's promise, throughout.
         unsafe {
@@ -121,6 +123,7 @@ fn choose_geometry(construct: &mut Construct, request: &LaunchRequest) -> plugin
 /// For a teams reduction: zeroed counters, and a record for every team.
 fn launch_environment(
     construct: &mut Construct,
+    request: &LaunchRequest,
     geometry: &Geometry,
     record: usize,
 ) -> Result<u64> {
@@ -135,7 +138,8 @@ fn launch_environment(
         Some(space) if space.request.bytes >= bytes => space,
         _ => grow_reduction_space(construct, bytes)?,
     };
-    Ok(space.address.0 as u64)
+    let is_of_23 = request.environment == EnvironmentArgument::Last;
+    Ok((space.address.0 + if is_of_23 { ENVIRONMENT_OF_23 } else { 0 }) as u64)
 }
 
 #[cold]
@@ -175,6 +179,10 @@ fn grow_reduction_space(construct: &mut Construct, bytes: usize) -> Result<Claim
     let words = [
         word(0, DeviceAddress(0)),
         word(8, space.address + RECORDS_OFFSET),
+        word(ENVIRONMENT_OF_23, space.address + RECORDS_OFFSET),
+        word(ENVIRONMENT_OF_23 + 8, DeviceAddress(0)),
+        word(ENVIRONMENT_OF_23 + 16, DeviceAddress(0)),
+        word(ENVIRONMENT_OF_23 + 24, DeviceAddress(0)),
     ];
     let (stream, origin) = construct.lane.stream();
     // SAFETY: the block is new, and values need no host memory.
