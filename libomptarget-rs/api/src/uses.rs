@@ -5,7 +5,7 @@
 //! The borrow checker sees to it that a write is never announced at the same time as another use.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
@@ -37,7 +37,7 @@ impl Uses {
     /// Comes before a read is queued.
     #[inline]
     pub fn read_in(&self, queue: &Arc<Queue>) -> Result<()> {
-        if self.may_read.load(Relaxed) == address(queue) {
+        if self.may_read.load(Ordering::Acquire) == address(queue) {
             Ok(())
         } else {
             self.add_reader(queue)
@@ -47,7 +47,7 @@ impl Uses {
     /// Comes before a write is queued.
     #[inline]
     pub fn write_in(&self, queue: &Arc<Queue>) -> Result<()> {
-        if self.may_write.load(Relaxed) == address(queue) {
+        if self.may_write.load(Ordering::Acquire) == address(queue) {
             Ok(())
         } else {
             self.set_writer(queue)
@@ -82,16 +82,17 @@ impl Uses {
         Ok(())
     }
 
+    /// A thread that sees these queues its work behind the waits that this one has queued.
     fn remember(&self, may_read: usize, may_write: usize) {
-        self.may_read.store(may_read, Relaxed);
-        self.may_write.store(may_write, Relaxed);
+        self.may_read.store(may_read, Ordering::Release);
+        self.may_write.store(may_write, Ordering::Release);
     }
 
     /// Comes before the host reads.
     pub fn wait_for_writer(&self) -> Result<()> {
         let mut state = self.state.lock();
         state.writer.iter().try_for_each(|writer| writer.wait())?;
-        self.may_write.store(0, Relaxed);
+        self.may_write.store(0, Ordering::Release);
         state.writer = None;
         Ok(())
     }

@@ -7,7 +7,6 @@
 use std::cell::Cell;
 use std::num::NonZeroU64;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use crossbeam_utils::CachePadded;
 use omptarget_plugin_api as plugin;
@@ -20,6 +19,7 @@ use crate::kernel::KernelCache;
 use crate::mapping::{Plan, Policy, Progress, Ticket};
 use crate::memory::Claim;
 use crate::streams::{Beacon, Stream, Window};
+use crate::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use crate::sync::{Guard, SpinLock};
 
 /// More constructs than this at once on one device wait for each other.

@@ -147,6 +147,8 @@ pub(crate) fn freeze_names() -> impl Sized {
 }
 
 fn keep(text: &CStr) -> &'static CStr {
+    #[cfg(test)]
+    let _hidden = crate::tests::weak_memory::hide();
     let mut kept = KEPT.lock();
     kept.get(text).copied().unwrap_or_else(|| {
         let copy: &'static CStr = Box::leak(text.into());

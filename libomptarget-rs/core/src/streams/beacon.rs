@@ -1,11 +1,11 @@
 //! How far one stream's transfers are, for the streams that need them.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use omptarget_plugin_api::{self as plugin, client};
 
 use crate::mapping::Progress;
+use crate::sync::atomic::{AtomicU64, Ordering};
 
 /// Counts rounds of transfers. Only the stream's holder moves it on.
 #[derive(Default)]

@@ -9,6 +9,12 @@ mod backoff;
 mod spin;
 mod turnstile;
 
+#[cfg(test)]
+pub use crate::tests::weak_memory::atomic;
+/// For atomics that order other memory, so that tests can run them on a weak memory model.
+#[cfg(not(test))]
+pub use std::sync::atomic;
+
 pub use backoff::Backoff;
 pub use spin::{Guard, SpinLock};
 pub use turnstile::Turnstile;

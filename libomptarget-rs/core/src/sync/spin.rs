@@ -3,9 +3,9 @@
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::backoff::Backoff;
+use crate::sync::atomic::{AtomicBool, Ordering};
 
 #[derive(Default)]
 pub struct SpinLock<T> {
@@ -90,6 +90,8 @@ impl<T> DerefMut for Guard<'_, T> {
 impl<T> Drop for Guard<'_, T> {
     #[inline]
     fn drop(&mut self) {
+        #[cfg(test)]
+        crate::tests::weak_memory::write(self.0.data.get() as usize);
         self.0.locked.store(false, Ordering::Release);
     }
 }

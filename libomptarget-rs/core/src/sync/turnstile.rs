@@ -1,10 +1,9 @@
 //! Takes threads one at a time through slow work that may need the dynamic loader.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use super::backoff::Backoff;
 use crate::call_stack;
 use crate::exit::this_thread;
+use crate::sync::atomic::{AtomicUsize, Ordering};
 
 #[derive(Default)]
 pub struct Turnstile {

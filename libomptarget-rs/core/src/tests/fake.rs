@@ -14,6 +14,7 @@ use omptarget_plugin_api::{
 };
 
 use super::scheduler::{let_others_run, yield_to_others};
+use super::weak_memory;
 use crate::internal::*;
 use crate::settings::{LargeCopies, Settings};
 
@@ -111,6 +112,23 @@ pub fn run(
     items: &[MapItem],
     body: impl Body,
 ) -> Result<()> {
+    let deferred = start(device, kind, timing, items, body)?;
+    while let Some(deferred) = deferred
+        && !deferred.poll(device.runtime)?
+    {
+        yield_to_others();
+    }
+    Ok(())
+}
+
+/// The caller polls the result to its end.
+pub fn start(
+    device: &'static Device,
+    kind: ConstructKind,
+    timing: Timing,
+    items: &[MapItem],
+    body: impl Body,
+) -> Result<Option<Deferred>> {
     let mut construct = Construct::begin(device, Location::default())?;
     let request = LaunchRequest {
         region: REGION,
@@ -123,7 +141,7 @@ pub fn run(
         convention: CallingConvention::Integers,
     };
     construct.items().extend(items);
-    // SAFETY: the items outlive the construct, which is polled to its end below.
+    // SAFETY: the items outlive the construct, which is polled to its end.
     let deferred = unsafe {
         if kind == ConstructKind::Target {
             let body: Box<dyn Body> = Box::new(body);
@@ -137,13 +155,7 @@ pub fn run(
             run_data(&mut construct, kind, timing)?
         }
     };
-    drop(construct);
-    while let Some(deferred) = deferred
-        && !deferred.poll(device.runtime)?
-    {
-        yield_to_others();
-    }
-    Ok(())
+    Ok(deferred)
 }
 
 struct Fake<const SYNCHRONOUS: bool, const CHECKED: bool>([DeviceInfo; 1]);
@@ -226,16 +238,20 @@ impl Memory {
     }
 
     pub fn read(&self, address: u64) -> u64 {
+        weak_memory::read(address as usize);
         // SAFETY: it is live.
         unsafe { self.check(address as usize).read() }
     }
 
     pub fn write(&self, address: u64, value: u64) {
+        weak_memory::write(address as usize);
         // SAFETY: it is live.
         unsafe { self.check(address as usize).write(value) }
     }
 
     fn with<T>(&self, stream: usize, visit: impl FnOnce(&mut Stream) -> T) -> T {
+        // A driver orders the calls on one stream, and no others.
+        weak_memory::synchronise_on(stream);
         visit(&mut self.streams.lock().unwrap()[stream])
     }
 
@@ -284,6 +300,7 @@ impl Memory {
             Some(Work::Copy(copy)) => {
                 let is_in = copy.direction == Direction::ToDevice;
                 self.check(if is_in { copy.destination } else { copy.source });
+                weak_memory::copy(copy.source, copy.destination, copy.bytes);
                 // SAFETY: the core vouches for queued work.
                 unsafe {
                     ptr::copy(

@@ -6,6 +6,8 @@ mod large_copies;
 mod memory;
 mod model;
 pub mod scheduler;
+pub mod weak_memory;
+mod weak_ordering;
 
 use proptest::test_runner::{Config, RngSeed};
 

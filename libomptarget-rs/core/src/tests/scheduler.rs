@@ -28,5 +28,5 @@ pub fn yield_to_others() -> bool {
     if IS_SCHEDULED.get() {
         shuttle::thread::yield_now();
     }
-    IS_SCHEDULED.get()
+    IS_SCHEDULED.get() || super::weak_memory::yield_to_others()
 }
