@@ -39,7 +39,10 @@ fn simulate(gpu: &str, program: impl AsRef<Path>) -> Outcome {
 fn assert_runs_everywhere(program: &Path, prints: &str) {
     execute(&mut clean_command(program))
         .assert_success()
-        .assert_stdout(&format!(r"{prints} on device 0 \(x86_64"));
+        .assert_stdout(&format!(
+            r"{prints} on device 0 \({}",
+            std::env::consts::ARCH
+        ));
     for gpu in ["sm_90", "gfx90a"] {
         simulate(gpu, program)
             .assert_success()

@@ -6,13 +6,9 @@ use std::mem;
 
 use crate::signature::MAX_SLOTS;
 
-/// The x86-64 System V ABI has this many registers for each class, and puts the rest on the stack.
-const INTEGER_REGISTERS: usize = 6;
+/// The ABI has this many registers for each class, and puts the rest on the stack, a word for each.
+const INTEGER_REGISTERS: usize = if cfg!(target_arch = "aarch64") { 8 } else { 6 };
 const FLOAT_REGISTERS: usize = 8;
-
-/// Too large for registers, so it lands where the first argument on the stack belongs.
-#[repr(C)]
-struct Stack([u64; MAX_SLOTS - INTEGER_REGISTERS]);
 
 /// `floats` has a bit for each of `values` that is a floating-point number.
 ///
@@ -20,10 +16,11 @@ struct Stack([u64; MAX_SLOTS - INTEGER_REGISTERS]);
 /// `entry` is a function that takes these arguments, and is sound with them.
 #[inline]
 pub unsafe fn call(entry: usize, values: &[u64], floats: u32) {
-    let (mut i, mut f) = ([0; INTEGER_REGISTERS], [0.0; FLOAT_REGISTERS]);
-    let mut stack = Stack([0; _]);
+    // As parameters, the first of these fill the integer registers and the others the stack.
+    let (mut words, mut f) = ([0; MAX_SLOTS], [0.0; FLOAT_REGISTERS]);
+    let (integers, stack) = words.split_at_mut(INTEGER_REGISTERS);
     let (mut free_integers, mut free_floats, mut free_stack) =
-        (i.iter_mut(), f.iter_mut(), stack.0.iter_mut());
+        (integers.iter_mut(), f.iter_mut(), stack.iter_mut());
     for (slot, &value) in values.iter().enumerate() {
         let is_in_register = if floats >> slot & 1 == 1 {
             free_floats
@@ -36,11 +33,14 @@ pub unsafe fn call(entry: usize, values: &[u64], floats: u32) {
             *free_stack.next().expect("there is room for every slot") = value;
         }
     }
-    #[rustfmt::skip]
-    type Widest = extern "C" fn(u64, u64, u64, u64, u64, u64, f64, f64, f64, f64, f64, f64, f64, f64, Stack);
-    // SAFETY: the caller's promise. A function ignores the registers and stack that it has no use for.
-    let kernel = unsafe { mem::transmute::<usize, Widest>(entry) };
-    kernel(
-        i[0], i[1], i[2], i[3], i[4], i[5], f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7], stack,
-    );
+    macro_rules! call_with {
+        ($($float:ident)*; $($word:ident)*) => {{
+            let ([$($float),*], [$($word),*]) = (f, words);
+            // SAFETY: the caller's promise. A function ignores the registers and stack that it has
+            // no use for.
+            let kernel: extern "C" fn($($float: f64,)* $($word: u64),*) = unsafe { mem::transmute(entry) };
+            kernel($($float,)* $($word),*)
+        }};
+    }
+    call_with!(f0 f1 f2 f3 f4 f5 f6 f7; a b c d e g h i j k l m n o p q r s t u v w x y);
 }

@@ -34,6 +34,7 @@ pub fn build(
             }
         };
         options.push(format!("--target={triple}").into());
+        options.extend(vendor::char_as_on_host(&tools.compiler.host_triple).map(OsString::from));
         let link = match vendor {
             Vendor::Host => vec!["-lm".into()],
             _ => vec![

@@ -38,6 +38,13 @@ pub const DEVICE_OPTIONS: [&str; 3] = [
     "-fno-optimize-sibling-calls",
 ];
 
+/// clang gives GPU code a signed `char` whatever the host has, and Arm's Linux has an unsigned one.
+pub fn char_as_on_host(host_triple: &str) -> Option<&'static str> {
+    host_triple
+        .starts_with("aarch64")
+        .then_some("-fno-signed-char")
+}
+
 /// A real or stand-in CUDA toolkit.
 pub struct Cuda {
     pub root: PathBuf,
@@ -72,6 +79,7 @@ pub fn add_gpu_flags(
         // Without LTO every source file would get its own copy of the device runtime's state. Line
         // tables make a cubin carry the PTX that the simulator runs, and put lines in its reports.
         flags.add(["-foffload-lto", "-gline-tables-only"]);
+        flags.add(char_as_on_host(&compiler.host_triple));
         let headers = library_dir(tree, compiler).join(inside_libdir(Item::DeviceHeaderDir));
         let options = DEVICE_OPTIONS.map(OsString::from).into_iter();
         for option in options.chain([joined("-isystem", &headers)]) {

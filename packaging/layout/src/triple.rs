@@ -12,6 +12,7 @@ pub fn normalise_triple(triple: &str) -> String {
         _ if arch.starts_with("amdgcn") => return AMDGCN.into(),
         _ if arch.starts_with("nvptx") => return NVPTX.into(),
         "amd64" => "x86_64",
+        "arm64" => "aarch64",
         "i486" | "i586" | "i686" => "i386",
         other => other,
     };

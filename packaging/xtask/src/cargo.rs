@@ -68,6 +68,8 @@ pub fn build() -> Result<Products> {
         &profile,
     ];
     args.extend(directories.keys().flat_map(|id| ["--package", &id.repr]));
+    let config = setting("CROSS_CONFIG");
+    args.extend(config.iter().flat_map(|file| ["--config", file]));
     if crate::switch("LINK_HSA")? {
         args.push("--features=omptarget-shared-amdgpu/link-hsa");
     }

@@ -68,7 +68,7 @@ fn shim(version: &str) -> Result<PathBuf> {
     if !shim.exists() {
         fs::create_dir_all(&dir)?;
         fs::write(dir.join("versions"), "VERS1.0 { };\n")?;
-        let status = Command::new("cc")
+        let status = Command::new(setting("CROSS_CC").unwrap_or("cc".into()))
             .args([
                 "-shared",
                 "-nostdlib",

@@ -7,11 +7,11 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use omptarget_layout::{AMDGCN, Item, Layout, NVPTX};
 use omptarget_toolchain::vendor::{
-    DEVICE_OPTIONS, KEEP_CALLING_CONVENTION, KEEP_LOCAL_TABLES, OPTIMIZER_LIMIT,
+    DEVICE_OPTIONS, KEEP_CALLING_CONVENTION, KEEP_LOCAL_TABLES, OPTIMIZER_LIMIT, char_as_on_host,
 };
 
-use crate::checkout;
 use crate::tree::{Content, Tree};
+use crate::{checkout, setting};
 
 pub fn add(tree: &mut Tree, command: &Path) -> Result<()> {
     tree.add(Item::ClangConfig, Content::text(clang_config(&tree.layout)));
@@ -23,12 +23,14 @@ pub fn add(tree: &mut Tree, command: &Path) -> Result<()> {
     ] {
         tree.add(item, Content::text(from_template(&tree.layout, item)?));
     }
+    let emulator = setting("CROSS_EMULATOR");
     for (shell, item) in [
         ("bash", Item::BashCompletion),
         ("fish", Item::FishCompletion),
         ("zsh", Item::ZshCompletion),
     ] {
-        let output = Command::new(command)
+        let output = Command::new(emulator.as_deref().map_or(command, Path::new))
+            .args(emulator.as_ref().and(Some(command)))
             .args(["completions", shell])
             .output()
             .context("cannot run the command")?;
@@ -85,11 +87,14 @@ fn clang_config(layout: &Layout) -> String {
     let device_options: String = (DEVICE_OPTIONS.into_iter().chain([&*device_headers]))
         .map(|option| format!("-Xarch_device {option}\n"))
         .collect();
+    let host = setting("CROSS_TRIPLE").unwrap_or(std::env::consts::ARCH.into());
+    let char_option = char_as_on_host(&host).map_or(String::new(), |option| format!("{option}\n"));
     format!(
         "# Points clang at libomptarget-rs: clang --config=<this file> -fopenmp --offload-arch=...\n\
          -foffload-lto\n\
          -idirafter {headers}\n\
          {device_options}\
+         {char_option}\
          -L{lib}\n\
          -Wl,-rpath,{lib}\n\
          -Xoffload-linker-{NVPTX} -L{nvptx}\n\

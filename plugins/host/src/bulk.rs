@@ -1,6 +1,5 @@
 //! Copies that are larger than the caches.
 
-use std::arch::x86_64::{_MM_HINT_T0, _mm_loadu_si128, _mm_prefetch, _mm_sfence, _mm_stream_si128};
 use std::num::NonZero;
 use std::{ptr, thread};
 
@@ -42,7 +41,11 @@ pub unsafe fn copy(transfer: &Transfer) {
 
 /// Copies past the caches, which spares reading the destination first. glibc does so only above a
 /// size that it takes from the whole processor's cache, often hundreds of megabytes.
+#[cfg(target_arch = "x86_64")]
 unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
+    use std::arch::x86_64::{
+        _MM_HINT_T0, _mm_loadu_si128, _mm_prefetch, _mm_sfence, _mm_stream_si128,
+    };
     const LINE: usize = 64;
     const AHEAD: usize = 16 * LINE;
     let head = to.align_offset(LINE);
@@ -59,6 +62,13 @@ unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
         _mm_sfence();
         ptr::copy_nonoverlapping(from.add(tail), to.add(tail), bytes - tail);
     }
+}
+
+/// Arm's server cores stream a long run of stores by themselves.
+#[cfg(target_arch = "aarch64")]
+unsafe fn stream(from: *const u8, to: *mut u8, bytes: usize) {
+    // SAFETY: the caller vouches for both ranges.
+    unsafe { ptr::copy_nonoverlapping(from, to, bytes) }
 }
 
 #[cfg(test)]

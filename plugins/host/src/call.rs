@@ -6,8 +6,8 @@ use std::mem;
 
 use omptarget_plugin_api::CallingConvention;
 
-/// The System V ABI passes this many integers in registers.
-const REGISTERS: usize = 6;
+/// So many integers can be passed with no assembly. aarch64 has two more registers for them.
+const FEW: usize = 6;
 
 thread_local! {
     /// Kept between launches, so that they allocate nothing.
@@ -22,7 +22,7 @@ pub unsafe fn call(entry: usize, convention: CallingConvention, arguments: &[u64
     unsafe {
         match convention {
             CallingConvention::SlotAddresses => call_with_addresses(entry, arguments),
-            CallingConvention::Integers if arguments.len() > REGISTERS => {
+            CallingConvention::Integers if arguments.len() > FEW => {
                 call_with_stack(entry, arguments.as_ptr(), arguments.len());
             }
             CallingConvention::Integers => {
@@ -45,7 +45,8 @@ unsafe fn call_with_addresses(entry: usize, arguments: &[u64]) {
     let _ = SLOT_ADDRESSES.try_with(|kept| kept.set(addresses));
 }
 
-/// Calls `entry` with `count` integer arguments, which are more than fit in registers.
+/// Calls `entry` with `count` integer arguments, which are more than [`FEW`].
+#[cfg(target_arch = "x86_64")]
 #[unsafe(naked)]
 unsafe extern "C" fn call_with_stack(entry: usize, arguments: *const u64, count: usize) {
     naked_asm!(
@@ -75,6 +76,40 @@ unsafe extern "C" fn call_with_stack(entry: usize, arguments: *const u64, count:
         "call r11",
         "leave",
         ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
+#[cfg(target_arch = "aarch64")]
+#[unsafe(naked)]
+unsafe extern "C" fn call_with_stack(entry: usize, arguments: *const u64, count: usize) {
+    naked_asm!(
+        ".cfi_startproc",
+        "stp x29, x30, [sp, -16]!",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset x29, -16",
+        ".cfi_offset x30, -8",
+        "mov x29, sp",
+        ".cfi_def_cfa_register x29",
+        "mov x16, x0",
+        // All go on the stack, in a space that is 16-byte aligned. The first eight come off again.
+        "add x9, x2, 1",
+        "and x9, x9, -2",
+        "sub sp, sp, x9, lsl 3",
+        "2:",
+        "subs x2, x2, 1",
+        "ldr x9, [x1, x2, lsl 3]",
+        "str x9, [sp, x2, lsl 3]",
+        "b.ne 2b",
+        "ldp x0, x1, [sp], 16",
+        "ldp x2, x3, [sp], 16",
+        "ldp x4, x5, [sp], 16",
+        "ldp x6, x7, [sp], 16",
+        "blr x16",
+        "mov sp, x29",
+        "ldp x29, x30, [sp], 16",
+        ".cfi_def_cfa sp, 0",
         "ret",
         ".cfi_endproc",
     )

@@ -3,8 +3,11 @@
 //! Each has its own memory and its own copy of every image, so a missing `map` shows here much as
 //! it would on a GPU. All work is done by the time its call returns.
 
-#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
-compile_error!("the host plugin supports x86_64 Linux only");
+#[cfg(not(all(
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    target_os = "linux"
+)))]
+compile_error!("the host plugin supports only Linux on x86_64 and aarch64");
 
 mod bulk;
 mod call;
@@ -17,6 +20,7 @@ mod routines;
 mod symbols;
 mod task_variables;
 
+use std::env::consts::ARCH;
 use std::ptr;
 use std::sync::Mutex;
 use std::time::Instant;
@@ -51,7 +55,7 @@ impl Platform for Host {
         memory::use_checkers_arena();
         let template = DeviceInfo {
             name: "host processor".into(),
-            architecture: "x86_64".into(),
+            architecture: ARCH.into(),
             uid: "".into(),
             features: Features::SYNCHRONOUS | Features::REACHES_HOST_MEMORY,
             memory_bytes: memory::installed_bytes(),
@@ -67,7 +71,7 @@ impl Platform for Host {
             max_shared_bytes_per_block: 0,
         };
         let describe = |index| DeviceInfo {
-            uid: format!("x86_64-{index}").as_str().into(),
+            uid: format!("{ARCH}-{index}").as_str().into(),
             ..template
         };
         let devices = (0..count).map(describe).collect();

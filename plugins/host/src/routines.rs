@@ -146,6 +146,7 @@ unsafe extern "C" fn prepare_teams(location: Location, device: usize) -> *const 
 }
 
 /// Goes on to libomp with its arguments as they came, of which there may be any number.
+#[cfg(target_arch = "x86_64")]
 #[unsafe(naked)]
 unsafe extern "C" fn fork_teams<const DEVICE: usize>() {
     naked_asm!(
@@ -159,6 +160,25 @@ unsafe extern "C" fn fork_teams<const DEVICE: usize>() {
         "pop \\saved",
         ".endr",
         "jmp r11",
+        device = const DEVICE,
+        prepare = sym prepare_teams,
+    )
+}
+
+#[cfg(target_arch = "aarch64")]
+#[unsafe(naked)]
+unsafe extern "C" fn fork_teams<const DEVICE: usize>() {
+    naked_asm!(
+        ".irp saved, x0, x1, x2, x3, x4, x5, x6, x7, x30",
+        "str \\saved, [sp, -16]!",
+        ".endr",
+        "mov x1, {device}",
+        "bl {prepare}",
+        "mov x16, x0",
+        ".irp saved, x30, x7, x6, x5, x4, x3, x2, x1, x0",
+        "ldr \\saved, [sp], 16",
+        ".endr",
+        "br x16",
         device = const DEVICE,
         prepare = sym prepare_teams,
     )

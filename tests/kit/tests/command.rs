@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use omptarget_testkit::{
     Build, Compiler, Item, Outcome, Target, UPSTREAM_RUNTIME, build_dir, checkout, clean_command,
-    execute, omptarget, tempdir, tree,
+    execute, host_architecture, host_triple, omptarget, tempdir, tree,
 };
 
 const SAXPY: &str = "tests/programs/basics/saxpy.c";
@@ -31,7 +31,7 @@ fn upstream_program(clang: &str, libraries: &Path, dir: &Path) -> PathBuf {
     compile
         .args([
             "-fopenmp",
-            "-fopenmp-targets=x86_64-pc-linux-gnu",
+            &format!("-fopenmp-targets={}", host_triple()),
             "-idirafter",
         ])
         .arg(tree().path(Item::HeaderDir));
@@ -204,8 +204,8 @@ fn cc_defaults_to_the_gpus_present_or_else_the_host() {
             .args(["cc", "--print-flags", "a.c"])
             .envs([("CUDA_VISIBLE_DEVICES", ""), ("ROCR_VISIBLE_DEVICES", "")]),
     );
-    without_gpus.assert_stdout("^-fopenmp-targets=x86_64");
-    assert!(!flags(&[], &["--offload-arch=gfx90a"]).contains("x86_64"));
+    without_gpus.assert_stdout(&format!("^-fopenmp-targets={}", host_architecture()));
+    assert!(!flags(&[], &["--offload-arch=gfx90a"]).contains(&host_architecture()));
     assert_eq!(flags(&[], &["-fno-openmp"]).trim(), "");
 }
 
@@ -318,7 +318,7 @@ fn inspect_shows_images_kernels_and_fit() {
     .assert_stdout("3 device images$")
     .assert_stdout(r"cubin for sm_90 .*\n  Suits this machine: yes, its sm_90$")
     .assert_stdout(r"AMDGPU code object for gfx90a .*\n  Suits this machine: no: .")
-    .assert_stdout(r"host object for x86_64 .*\n  Suits this machine: yes")
+    .assert_stdout(r"host object for (x86_64|aarch64) .*\n  Suits this machine: yes")
     .assert_stdout(r"^  __omp_offloading_\w+_main_l\d+ +SPMD +\d+ ");
 }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use omptarget_testkit::{
-    Build, Item, Target, UPSTREAM_RUNTIME, checkout, clean_command, execute, omptarget, tempdir,
-    tree,
+    Build, Item, Target, UPSTREAM_RUNTIME, checkout, clean_command, execute, host_triple,
+    omptarget, tempdir, tree,
 };
 
 fn exports(library: &Path) -> BTreeSet<String> {
@@ -62,7 +62,7 @@ fn a_binary_linked_against_upstream_runs_unchanged() {
             "-O2",
             "-fopenmp",
             "-fopenmp-version=52",
-            "-fopenmp-targets=x86_64-pc-linux-gnu",
+            &format!("-fopenmp-targets={}", host_triple()),
             "-o",
         ];
         execute(

@@ -17,7 +17,7 @@ fn program(target: Target) -> Binary {
 
 #[test]
 fn mapping_errors_name_the_place_the_device_and_the_variable() {
-    let place = r"omptarget error: .*mistakes.c:\d+:1: device 0 \(x86_64\): ";
+    let place = r"omptarget error: .*mistakes.c:\d+:1: device 0 \((x86_64|aarch64)\): ";
     for (mistake, message) in [
         (
             "extend",

@@ -4,12 +4,13 @@ mod launches;
 mod memory;
 mod sharing;
 
-use std::env;
+use std::env::{self, consts::ARCH};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use libomptarget_rs::{Device, Error, Result};
 use libtest_mimic::{Arguments, Trial};
-use omptarget_testkit::{Item, clean_command, execute, omptarget, tree};
+use omptarget_testkit::{Item, clean_command, execute, omptarget, tree, wrapper};
 
 const CHECK: &str = "API_CHECK";
 
@@ -82,20 +83,24 @@ fn assert_fails<T: std::fmt::Debug>(result: Result<T>, message: &str) -> Error {
 
 fn command(setup: &str) -> Command {
     let (architecture, variant) = setup.split_once('-').unwrap_or((setup, ""));
-    let mut command = clean_command(env::current_exe().unwrap());
+    let program: Vec<_> = (wrapper().into_iter().map(PathBuf::from))
+        .chain(env::current_exe())
+        .collect();
+    let mut command = clean_command(&program[0]);
     if variant == "installed" {
         command = omptarget();
-        command.args(["run", "--"]).arg(env::current_exe().unwrap());
+        command.args(["run", "--"]).arg(&program[0]);
     } else if variant == "seeded" {
         command.env("OMPTARGET_SIM_SEED", "7");
     }
+    command.args(&program[1..]);
     if architecture != "host" {
         command
             .env("OMPTARGET_SIM", [architecture; 2].join(","))
             .env("OMPTARGET_SIM_STRICT", "1");
         command.env("LD_LIBRARY_PATH", tree().path(Item::SimulatorDir));
     }
-    command.env("API_ARCHITECTURE", architecture.replace("host", "x86_64"));
+    command.env("API_ARCHITECTURE", architecture.replace("host", ARCH));
     command.env("OMP_TARGET_OFFLOAD", "mandatory");
     command
 }

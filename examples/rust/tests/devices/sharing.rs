@@ -20,7 +20,7 @@ fn clang_built_library() -> PathBuf {
     let target = Target::new(
         &env::var("API_ARCHITECTURE")
             .unwrap()
-            .replace("x86_64", "host"),
+            .replace(env::consts::ARCH, "host"),
     );
     Build::new("examples/rust/c/regions.c")
         .target(target)
@@ -76,7 +76,8 @@ pub fn a_library_linked_against_upstream_finds_the_map() -> Result<()> {
     let scratch = tempdir().unwrap();
     let path = scratch.path().join("regions.so");
     let mut clang = Command::new("clang-22");
-    clang.args("-shared -fPIC -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu -Wl,-rpath".split(' '));
+    clang.args(Target::HOST.flags());
+    clang.args("-shared -fPIC -fopenmp -Wl,-rpath".split(' '));
     clang.arg(format!(
         "-Wl,{}",
         Path::new(UPSTREAM_RUNTIME).parent().unwrap().display()

@@ -22,8 +22,8 @@ pub struct NativeHandles {
     pub device: *mut c_void,
     /// The device's primary `CUcontext`. Null for AMD.
     pub context: *mut c_void,
-    /// A `CUstream`, valid while the stream lives. For AMD it is an `hsa_queue_t *`, which streams
-    /// share; packets that others put in it are no part of our stream.
+    /// A `CUstream` or an `hsa_queue_t *`, valid while the stream lives. A packet needs its barrier
+    /// bit to follow our work.
     pub stream: *mut c_void,
 }
 
@@ -73,8 +73,8 @@ impl Stream {
         Ok(Self::new(device, stream.during("adopt a stream")?))
     }
 
-    /// The objects through which another library can join in. On NVIDIA GPUs, what it queues in the
-    /// stream is ordered with our work, and our waits cover it.
+    /// The objects through which another library can join in. What it queues in the stream
+    /// is ordered with our work, and our waits cover it.
     pub fn native_handles(&self) -> NativeHandles {
         let handles = self.queue.with(client::Stream::native_handles);
         NativeHandles {

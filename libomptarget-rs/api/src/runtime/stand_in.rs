@@ -4,6 +4,9 @@ use object::write::elf::{FileHeader, ProgramHeader, Sym, Verdef, Writer};
 use object::{Endianness, elf};
 use omptarget_ffi_linked::linked::Export;
 
+/// As on Grace. The loader may refuse a segment that is aligned to less than a page.
+const LARGEST_PAGE: u64 = 64 << 10;
+
 /// What binaries that were linked against upstream ask for. As in `libomptarget.so`, the version
 /// exists but no symbol has it.
 const SYMBOL_VERSION: &str = "VERS1.0";
@@ -50,7 +53,11 @@ pub fn library(soname: &str, exports: &[Export]) -> Vec<u8> {
         os_abi: elf::ELFOSABI_NONE,
         abi_version: 0,
         e_type: elf::ET_DYN,
-        e_machine: elf::EM_X86_64,
+        e_machine: if cfg!(target_arch = "aarch64") {
+            elf::EM_AARCH64
+        } else {
+            elf::EM_X86_64
+        },
         e_entry: 0,
         e_flags: 0,
     };
@@ -60,7 +67,7 @@ pub fn library(soname: &str, exports: &[Export]) -> Vec<u8> {
     writer.write_align_program_headers();
     // Without the last, the loader would make every stack executable.
     for (p_type, range, p_align) in [
-        (elf::PT_LOAD, 0..end, 4096),
+        (elf::PT_LOAD, 0..end, LARGEST_PAGE),
         (elf::PT_DYNAMIC, dynamic_start..end, 8),
         (elf::PT_GNU_STACK, 0..0, 16),
     ] {

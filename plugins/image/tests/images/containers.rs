@@ -60,9 +60,10 @@ fn an_object_file_and_its_archive_hold_bitcode_for_each_target() {
 
 #[test]
 fn a_shared_library_holds_a_host_image_with_its_kernels() {
-    let flags = "-fopenmp -fopenmp-targets=x86_64-pc-linux-gnu -shared -fPIC -nostdlib";
+    let triple = omptarget_testkit::host_triple();
+    let flags = &format!("-fopenmp -fopenmp-targets={triple} -shared -fPIC -nostdlib");
     let library = clang("void f(int x) {\n#pragma omp target\nx++; }", flags);
-    assert_eq!(targets(&library), ["x86_64"]);
+    assert_eq!(targets(&library), [std::env::consts::ARCH]);
     let image = Image::parse(find_images(&library).unwrap()[0].payload).unwrap();
     assert_eq!(
         (image.format(), image.compiler_major()),

@@ -89,7 +89,10 @@ fn the_demo_solves_its_problem_on_each_device() {
     outcome
         .assert_success()
         .assert_stdout(&format!("^256 x 256 plate on device 0 .*{SOLVED}"));
-    if outcome.stdout.contains("device 0 (x86_64-0)") {
+    if outcome
+        .stdout
+        .contains(&format!("device 0 ({}-0)", std::env::consts::ARCH))
+    {
         outcome.assert_stdout(&format!(
             r"--sim sm_90 .*\n32 x 32 plate on device 0 .*{SOLVED}"
         ));

@@ -12,7 +12,10 @@ fn the_tarball_and_the_deb_work_where_they_are_unpacked() {
     succeed(
         Command::new("tar")
             .arg("-xf")
-            .arg(dist.join(format!("libomptarget-rs-{version}-x86_64.tar.gz")))
+            .arg(dist.join(format!(
+                "libomptarget-rs-{version}-{}.tar.gz",
+                std::env::consts::ARCH
+            )))
             .current_dir(&dir),
     );
     let root = dir.path().join("root");

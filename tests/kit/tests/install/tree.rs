@@ -94,7 +94,7 @@ fn a_lib64_tree_works_after_it_is_moved() {
         solves_on_a_simulated_gpu(&prefix, &program);
     }
 
-    let build = r#"eval "clang-22 -fopenmp-targets=x86_64-pc-linux-gnu \"\$0\" $(pkg-config --cflags --libs omptarget) -o \"\$1\"""#;
+    let build = r#"eval "clang-22 -fopenmp-targets=$(clang-22 -dumpmachine) \"\$0\" $(pkg-config --cflags --libs omptarget) -o \"\$1\"""#;
     let program = dir.path().join("pkg-config");
     succeed(
         clean_command("sh")

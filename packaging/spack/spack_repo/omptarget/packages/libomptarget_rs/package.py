@@ -42,7 +42,10 @@ class LibomptargetRs(Package):
     depends_on("llvm@19: +clang +lld", type=("build", "run"))
     depends_on("cuda@12:", type="run", when="+cuda")
 
-    requires("platform=linux target=x86_64:", msg="the host must be x86_64 Linux")
+    requires("platform=linux", msg="the host must run Linux")
+    requires(
+        "target=x86_64:", "target=aarch64:", msg="the host must be x86_64 or aarch64"
+    )
 
     def _name_clang(self, env: EnvironmentModifications) -> None:
         env.set("OMPTARGET_CLANG", self.spec["llvm"].prefix.bin.clang)
