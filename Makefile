@@ -2,6 +2,9 @@
 # make demo         install what is missing, then build and run a solver
 # make test         install what is missing, then run the lints and every test
 # make programs     run the test programs whose names hold ONLY=text
+# make test-gfx942     run the programs for gfx90a on gfx942, as a discrete GPU and as an APU
+# make test-clang-23   run the programs for GPUs as clang 23 compiles them
+# make test-aarch64    build for aarch64, and run the programs and the Rust examples under qemu
 # make lint         check formatting and lints
 # make bench        measure us beside upstream
 # make install      copy the tree to PREFIX; make uninstall removes it
@@ -26,7 +29,7 @@ SET_UP = $(if $(filter no,$(SETUP)),:,packaging/scripts/setup)
 LINTER = PYTHONPATH="$$BUILD/python-tools" "$$BUILD"/python-tools/bin
 SOURCES = git ls-files -z --cached --others --exclude-standard
 
-.PHONY: all bench demo test programs lint install uninstall dist gpu-bundle clean
+.PHONY: all bench demo test programs test-gfx942 test-clang-23 test-aarch64 lint install uninstall dist gpu-bundle clean
 .NOTPARALLEL:
 
 all:
@@ -67,6 +70,23 @@ test:
 programs: all
 	@$(CARGO) test --quiet --package omptarget-testkit --test programs -- $(ONLY)
 
+test-gfx942:
+	@$(SET_UP) test
+	TEST_INSTEAD=gfx90a=gfx942 $(MAKE) --no-print-directory programs
+	TEST_INSTEAD=gfx90a=gfx942-apu $(MAKE) --no-print-directory programs
+
+# Naming the usual compiler has cargo look for the others again.
+test-clang-23:
+	@$(SET_UP) test
+	@$(SET_UP) clang-23
+	PATH="$$(realpath "$$BUILD")/clang-23/bin:$$PATH" OMPTARGET_CLANG=clang-22 TEST_INSTEAD=22=23 \
+		$(MAKE) --no-print-directory programs
+
+test-aarch64:
+	@$(SET_UP) test
+	@$(SET_UP) aarch64
+	@tests/aarch64/run
+
 lint:
 	$(CARGO) fmt --all --check
 	$(CARGO) check --workspace --locked
@@ -74,8 +94,8 @@ lint:
 	$(SOURCES) 'device-rtl/*.cpp' 'device-rtl/*.h' 'benches/gpu-bundle/bench/*' | xargs -0r clang-format-22 --dry-run -Werror
 	RUSTDOCFLAGS=-Dwarnings $(CARGO) doc --no-deps --package libomptarget-rs --package omptarget-build
 	$(SOURCES) | xargs -0 grep -lZE '^#!/(usr/bin/env ba|bin/(ba)?)sh' | xargs -0 shellcheck -x -P SCRIPTDIR
-	$(LINTER)/ruff check --no-cache packaging/spack
-	$(LINTER)/ruff format --no-cache --check packaging/spack
+	$(LINTER)/ruff check --no-cache packaging/spack tests/clang-23
+	$(LINTER)/ruff format --no-cache --check packaging/spack tests/clang-23
 	$(LINTER)/mypy --config-file packaging/spack/mypy.ini packaging/spack
 	$(LINTER)/tclint packaging/omptarget.in
 

@@ -23,7 +23,7 @@ use crate::process::prepend;
     Example:\n  omptarget run --sim sm_90 -- ./solver 1000"
 )]
 pub struct Arguments {
-    /// Run on simulated GPUs, one for each architecture: sm_90, gfx90a
+    /// Run on simulated GPUs, one for each architecture: sm_90, gfx90a, gfx942
     #[arg(long, value_name = "ARCH[,ARCH]", value_delimiter = ',', value_parser = architecture)]
     sim: Vec<String>,
 
