@@ -6,26 +6,12 @@ use omptarget_sim_core::check::{self, Detector, Lane, Operation, Purpose, Site, 
 use rustc_hash::FxHashMap;
 
 use crate::instruction::{
-    Access, Action, Control, Instruction, PRIVATE_APERTURE, SHARED_APERTURE, Space, Transfer,
+    Access, Action, Instruction, PRIVATE_APERTURE, SHARED_APERTURE, Space, Transfer,
 };
 use crate::opcodes::Lanes;
+use crate::positions::{Positions, classify};
 use crate::wave::{Wave, lanes_of};
 use crate::{LANES, Memory, Program};
-
-/// What an image's line tables say of an instruction.
-#[derive(Clone, Copy, Default)]
-pub struct Position {
-    /// `None` if neither it nor a call that it was inlined through is the program's own.
-    pub site: Option<Site>,
-    pub has_line: bool,
-    /// Where the instructions that share its position start.
-    pub start: u64,
-    /// The compiler's driver has marked it as an atomic load or store.
-    pub is_atomic: bool,
-}
-
-/// The position of the instruction at an address.
-pub type Positions = Arc<dyn Fn(u64) -> Position + Send + Sync>;
 
 pub struct Checking {
     pub detector: Detector,
@@ -225,83 +211,4 @@ fn written(wave: &Wave, access: &Access, lane: &Lane, old: u128) -> u128 {
         Transfer::Load { .. } => old,
     };
     value & mask(access)
-}
-
-fn is_swap(instruction: &Instruction) -> bool {
-    instruction.name.contains("cmpswap") || instruction.name.contains("cmpst")
-}
-
-fn classify(
-    program: &Program,
-    positions: &Positions,
-    pc: u64,
-    instruction: &Instruction,
-) -> (Option<Site>, Operation, Purpose) {
-    /// The bits that take a global or flat access past the caches: `glc` or `sc0`, and `sc1`.
-    const COHERENT: u32 = 1 << 16 | 1 << 25;
-    let position = positions(pc);
-    let access = match &instruction.action {
-        Action::Access(access) | Action::AccessPair([access, _]) => Some(access),
-        _ => None,
-    };
-    let is_atomic = position.is_atomic
-        || access.is_some_and(|it| !matches!(it.space, Space::Lds))
-            && program.word(pc) & COHERENT != 0;
-    let operation = match (access.map(|access| access.transfer), is_atomic) {
-        (Some(Transfer::Atomic { .. }), _) => Operation::AtomicUpdate,
-        (Some(Transfer::Store { .. }), true) => Operation::AtomicWrite,
-        (Some(Transfer::Store { .. }), false) => Operation::Write,
-        (_, true) => Operation::AtomicRead,
-        (_, false) => Operation::Read,
-    };
-    let is_bitwise = ["_and", "_or", "_xor", "_mskor"]
-        .iter()
-        .any(|it| instruction.name.contains(it));
-    let purpose = match operation {
-        Operation::Read if is_swapped_next(program, positions, pc, access) => Purpose::Guess,
-        Operation::AtomicUpdate
-            if (is_bitwise || is_swap(instruction)) && access.is_some_and(|it| it.size == 4) =>
-        {
-            Purpose::Masked
-        }
-        _ if !position.has_line => Purpose::Internal,
-        // One instruction may come first, to put the address in a vector register.
-        Operation::Read if pc - position.start > access.map_or(0, |_| 4) => Purpose::Moved,
-        _ => Purpose::Ordinary,
-    };
-    (position.site, operation, purpose)
-}
-
-/// Whether a compare-and-swap soon follows the load at `pc`, on its line or through its registers.
-/// `load` is `None` for a scalar one, whose address is in other registers in any case.
-fn is_swapped_next(
-    program: &Program,
-    positions: &Positions,
-    pc: u64,
-    load: Option<&Access>,
-) -> bool {
-    const LONGEST_UPDATE: usize = 256;
-    let following = std::iter::successors(Some(pc), |&pc| {
-        Some(pc + 4 * program.fetch(pc)?.words as u64)
-    });
-    for next in following.skip(1).take(LONGEST_UPDATE) {
-        let Some(instruction) = program.fetch(next) else {
-            break;
-        };
-        match &instruction.action {
-            Action::Control(Control::End | Control::Barrier) => break,
-            Action::Access(swap) if is_swap(instruction) => {
-                let is_same = |load: &Access| {
-                    load.size == swap.size
-                        && ((load.address, load.offset) == (swap.address, swap.offset)
-                            || positions(pc).site == positions(next).site)
-                };
-                if load.is_none_or(is_same) {
-                    return true;
-                }
-            }
-            _ => {}
-        }
-    }
-    false
 }

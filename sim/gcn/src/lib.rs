@@ -14,18 +14,20 @@ mod fault;
 mod grid;
 mod instruction;
 mod opcodes;
+mod positions;
 mod processor;
 mod program;
 mod spin;
 mod value;
 mod wave;
 
-pub use checking::{Checking, Position, Positions};
+pub use checking::Checking;
 pub use decode::decode;
 pub use descriptor::Descriptor;
 pub use fault::{Cause, Fault, Request, Use};
 pub use grid::{Grid, Launch};
 pub use instruction::Instruction;
+pub use positions::{Position, Positions};
 pub use processor::Processor;
 pub use program::Program;
 

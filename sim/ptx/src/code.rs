@@ -285,6 +285,8 @@ pub struct Code {
     pub files: std::collections::HashMap<u32, String>,
     /// The instructions that have a source position of their own, in order.
     pub line_starts: Vec<u32>,
+    /// Those that select a value or combine predicates, in order.
+    pub choices: Vec<u32>,
     /// As `files`, but always with their directories.
     pub paths: std::collections::HashMap<u32, String>,
     pub constants: Vec<Row>,

@@ -1,8 +1,10 @@
 //! What `omptarget check` needs to know of each instruction.
 
+use std::collections::HashSet;
+
 use omptarget_sim_core::check::{Hooks, Purpose, Site, Sites};
 
-use crate::code::{Code, Instruction, Op, Place, Update};
+use crate::code::{Code, Instruction, Op, Place, Register, Update};
 use crate::syntax::Statement;
 
 #[derive(Clone, Copy, Default)]
@@ -20,6 +22,12 @@ pub fn shows_lines(statement: &Statement) -> bool {
         Statement::Label(name) => name.starts_with("$L__tmp"),
         _ => false,
     }
+}
+
+/// Whether it is what a compiler makes of a branch that it removes.
+pub fn is_choice(statement: &Statement) -> bool {
+    let starts = ["selp.", "and.pred", "or.pred"];
+    matches!(statement, Statement::Instruction(it) if starts.iter().any(|start| it.opcode.starts_with(start)))
 }
 
 /// Finds the instructions of a function that follow a `.loc`, or the blank line that is left of one.
@@ -53,6 +61,18 @@ pub fn of(code: &Code, hooks: &Hooks) -> Vec<Position> {
     let mut sites = Sites::default();
     for function in &code.functions {
         let range = function.instructions.start as usize..function.instructions.end as usize;
+        // What has lost its position gets that of the region which it is inlined with.
+        let is_barrier = |&pc: &usize| matches!(code.instructions[pc].op, Op::Barrier { .. });
+        let first_line = code.sources[range.clone()].iter().flatten().next();
+        let barriers = range
+            .clone()
+            .filter(is_barrier)
+            .filter_map(|pc| code.sources[pc].as_ref());
+        let directives: HashSet<_> = barriers.chain(first_line).collect();
+        let is_moved = |pc: usize| {
+            code.line_starts.binary_search(&(pc as u32)).is_err()
+                || code.sources[pc].is_some_and(|source| directives.contains(&source))
+        };
         // PTX does not say where a function was inlined, so a header's code takes the line before.
         let mut site = None;
         for pc in range.clone() {
@@ -73,9 +93,10 @@ pub fn of(code: &Code, hooks: &Hooks) -> Vec<Position> {
                     Purpose::Masked
                 }
                 _ if !function.has_lines => Purpose::Internal,
-                Op::Load { .. } if code.line_starts.binary_search(&(pc as u32)).is_err() => {
-                    Purpose::Moved
-                }
+                &Op::Load { result, .. } if is_moved(pc) => match is_chosen(code, pc, result) {
+                    true => Purpose::Chosen,
+                    false => Purpose::Moved,
+                },
                 _ => Purpose::Ordinary,
             };
             let observes = match code.instructions[pc].op {
@@ -93,6 +114,24 @@ pub fn of(code: &Code, hooks: &Hooks) -> Vec<Position> {
         }
     }
     positions
+}
+
+/// Whether the loaded value, or one computed from it, reaches a choice before any branch.
+fn is_chosen(code: &Code, load: usize, result: Register) -> bool {
+    let mut holders = vec![result];
+    for (instruction, pc) in code.instructions[load + 1..].iter().zip(load as u32 + 1..) {
+        let is_use = holders
+            .iter()
+            .any(|&holder| instruction.op.may_read(holder));
+        match instruction.op {
+            Op::Compute { .. } if is_use && code.choices.binary_search(&pc).is_ok() => return true,
+            Op::Compute { result, .. } if is_use => holders.push(result),
+            Op::Compute { .. } | Op::Read { .. } | Op::Load { .. } | Op::Store { .. }
+                if !is_use => {}
+            _ => break,
+        }
+    }
+    false
 }
 
 /// Whether the next access through the same register is a compare-and-swap.

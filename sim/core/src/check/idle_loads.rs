@@ -22,7 +22,14 @@ pub enum Reach {
 
 /// One team's since its last barrier, by chunk and warp.
 #[derive(Default)]
-pub struct IdleLoads(FxHashMap<(u64, u32), Vec<(Site, Reach)>>);
+pub struct IdleLoads(FxHashMap<(u64, u32), Vec<Load>>);
+
+#[derive(PartialEq)]
+struct Load {
+    address: u64,
+    site: Site,
+    reach: Reach,
+}
 
 impl IdleLoads {
     pub fn clear(&mut self) {
@@ -47,7 +54,7 @@ impl IdleLoads {
             Operation::Read if kernel.is_made_spmd && first.thread == 0 => Reach::Team,
             Operation::Write if !self.0.is_empty() && is_of_variable() => {
                 for key in keys {
-                    for &(site, reach) in self.0.get(&key).into_iter().flatten() {
+                    for &Load { site, reach, .. } in self.0.get(&key).into_iter().flatten() {
                         if reach == Reach::Grid || first.thread == 0 {
                             let thread = Thread::new(step.team, first.thread);
                             pardons.insert((key.0, site, thread), reach);
@@ -60,14 +67,20 @@ impl IdleLoads {
         };
         for key in keys.filter(|_| is_of_variable()) {
             let loads = self.0.entry(key).or_default();
-            if !loads.contains(&(step.site, reach)) {
-                loads.push((step.site, reach));
+            let load = Load {
+                address: first.address,
+                site: step.site,
+                reach,
+            };
+            if !loads.contains(&load) {
+                loads.push(load);
             }
         }
     }
 
     pub fn has(&self, kernel: &Kernel, thread: Thread, address: u64) -> bool {
         let warp = thread.index() as u32 / kernel.warp_size;
-        self.0.contains_key(&(address / CHUNK_BYTES, warp))
+        let loads = self.0.get(&(address / CHUNK_BYTES, warp));
+        loads.is_some_and(|loads| loads.iter().any(|load| load.address == address))
     }
 }

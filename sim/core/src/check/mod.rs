@@ -79,9 +79,11 @@ pub enum Purpose {
     Internal,
     /// A plain load that starts a loop of compare-and-swap, which mends whatever it read.
     Guess,
-    /// A plain load with no source position of its own. The optimiser may have moved it ahead of
-    /// a condition, to where threads run it that have no use for the value.
+    /// A plain load with no source position of its own, or with that of a call. The optimiser may
+    /// have moved it ahead of a condition, to where threads run it that have no use for the value.
     Moved,
+    /// One such whose value goes straight into a choice, which is what is left of the condition.
+    Chosen,
     /// An atomic update by which a compiler may be reaching only a byte or two of the word.
     Masked,
 }

@@ -134,7 +134,14 @@ impl Detector {
 
     /// The lanes are in the order in which they take effect.
     pub fn step(&mut self, step: &Step, lanes: &[Lane]) {
-        if step.purpose == Purpose::Guess || lanes.is_empty() || self.order(step.team).is_none() {
+        // Only a variable is sure enough to exist for its load to be moved.
+        let is_speculative = step.purpose == Purpose::Chosen
+            && lanes.iter().all(|it| it.address == lanes[0].address);
+        if step.purpose == Purpose::Guess
+            || is_speculative
+            || lanes.is_empty()
+            || self.order(step.team).is_none()
+        {
             return;
         }
         let (rules, team) = (&mut self.rules, self.teams.entry(step.team).or_default());

@@ -1,5 +1,6 @@
 //! From addresses in an image to functions and source lines.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -76,21 +77,28 @@ fn line_tables<'a>(elf: &Elf<'a>) -> Option<Lines<'a>> {
 fn position_ranges(file: &[u8], base: u64, hooks: &Hooks) -> Option<Vec<(Range<u64>, Position)>> {
     let lines = line_tables(&Elf::parse(file).ok()?)?;
     let mut sites = Sites::default();
-    let mut ranges = Vec::new();
+    let (mut rows, mut calls) = (Vec::new(), HashSet::new());
     for (start, length, place) in lines.find_location_range(0, u64::MAX).ok()? {
-        let is_atomic = place.column == Some(ATOMIC_COLUMN);
         let mut frames = lines.find_frames(start).skip_all_loads().ok()?;
-        let callers = std::iter::from_fn(|| frames.next().ok()?).filter_map(|frame| frame.location);
-        let mut lines = callers.filter_map(|place| place.file.zip(place.line));
-        let position = Position {
-            site: lines.find_map(|(file, line)| sites.get(hooks, file, line)),
-            has_line: true,
-            // Line 0 is no position.
-            start: place.line.map_or(0, |_| base + start),
-            is_atomic,
-        };
-        ranges.push((start..start + length, position));
+        let stack = std::iter::from_fn(|| frames.next().ok()?).filter_map(|frame| frame.location);
+        let stack: Vec<_> = stack.map(|it| (it.file, it.line, it.column)).collect();
+        calls.extend(stack.iter().skip(1).copied());
+        let site = (stack.iter()).find_map(|&(file, line, _)| sites.get(hooks, file?, line?));
+        rows.push((start..start + length, place, site));
     }
+    let position = |(range, place, site): (Range<u64>, addr2line::Location<'_>, _)| {
+        // Code that has lost its position has none, or gets that of the call which is inlined.
+        let is_own =
+            place.line.is_some() && !calls.contains(&(place.file, place.line, place.column));
+        let position = Position {
+            site,
+            has_line: true,
+            start: is_own.then_some(base + range.start),
+            is_atomic: place.column == Some(ATOMIC_COLUMN),
+        };
+        (range, position)
+    };
+    let mut ranges: Vec<_> = rows.into_iter().map(position).collect();
     ranges.sort_by_key(|(range, _)| range.start);
     Some(ranges)
 }

@@ -174,11 +174,13 @@ impl<'a> Lowering<'a, '_> {
         self.function.has_lines = body.iter().any(positions::shows_lines);
         let mut starts = positions::LineStarts::default();
         for statement in body {
-            if starts.is_at(statement) {
-                self.code
-                    .line_starts
-                    .push(self.code.instructions.len() as u32);
-            }
+            let pc = self.code.instructions.len() as u32;
+            self.code
+                .line_starts
+                .extend(starts.is_at(statement).then_some(pc));
+            self.code
+                .choices
+                .extend(positions::is_choice(statement).then_some(pc));
             match statement {
                 Statement::Open => {
                     self.blocks_opened += 1;
