@@ -24,6 +24,14 @@ const SHOWS_CHECKED: [&str; 2] = [
     "--export-dynamic-symbol=__omptarget_checked",
 ];
 
+/// The C library reads whole arrays for the program in these, so the checker stands between.
+const WRAPPED: [&str; 4] = [
+    "--wrap=memcmp",
+    "--wrap=bcmp",
+    "--wrap=fwrite",
+    "--wrap=write",
+];
+
 pub fn add_flags(tree: &Layout, compiler: &Compiler, flags: &mut Flags) {
     if !compiler.is_flang {
         flags.add(["-Xarch_host", SANITIZER, "-U__SANITIZE_ADDRESS__"]);
@@ -38,5 +46,6 @@ pub fn add_flags(tree: &Layout, compiler: &Compiler, flags: &mut Flags) {
         .link
         .extend([joined("-L", &directory), "-lomptarget_check".into()]);
     flags.add_to_link(SHOWS_CHECKED);
+    flags.add_to_link(WRAPPED);
     flags.add_to_link(["-rpath".into(), directory]);
 }

@@ -21,6 +21,13 @@ pub fn begin_use(variable: &mut Variable, launch: u64, at: Use) {
     }
 }
 
+/// A quick test, for the reads of many threads together.
+pub fn may_be_bad(variable: &Variable, range: Range<usize>) -> bool {
+    variable.holds_poison(range.clone())
+        || variable.first_stale(range.clone()).is_some()
+        || variable.first_lost(range).is_some()
+}
+
 /// Returns whether there is a finding.
 pub fn read(report: &mut Report, variable: &Variable, range: Range<usize>, at: Use) -> bool {
     let is_one_value = range.len() <= 4;

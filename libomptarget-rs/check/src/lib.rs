@@ -71,6 +71,10 @@ extern "C" fn start() {
     extern "C" fn after_fork() {
         FORKING.with(|held| held.take().map(unlock));
     }
+    extern "C" fn in_child() {
+        after_fork();
+        with(Checker::forget_running_kernels);
+    }
     extern "C" fn at_exit() {
         with(|checker| checker.report.write_counts());
     }
@@ -81,7 +85,7 @@ extern "C" fn start() {
         CHECKER.get_or_init(|| {
             // SAFETY: the handlers stay loaded, as this library is never unloaded.
             unsafe {
-                libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork));
+                libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child));
                 libc::atexit(at_exit);
             }
             Mutex::new(Checker {

@@ -130,10 +130,7 @@ impl Checker {
         variable.set_storage(storage - offset);
         variable.note_width(width);
         accesses::begin_use(variable, launch.unwrap_or(constructs.launches), at);
-        if reads(access.operation)
-            && (variable.holds_poison(range.clone())
-                || variable.first_stale(range.clone()).is_some())
-        {
+        if reads(access.operation) && accesses::may_be_bad(variable, range.clone()) {
             for start in range.clone().step_by(width) {
                 accesses::read(report, variable, start..start + width, at);
             }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::host;
 use crate::places::Place;
-use crate::variable::{HostWriters, Variable};
+use crate::variable::{HostWriters, Variable, host_has};
 
 const RELEASES_REMEMBERED: usize = 4096;
 
@@ -118,10 +118,7 @@ impl Variables {
             range,
             at,
         });
-        match host::is_instrumented()
-            && variable.looked_for_launch > 0
-            && variable.first_unfetched(0..variable.bytes).is_some()
-        {
+        match host::is_instrumented() && variable.first_unfetched(0..variable.bytes).is_some() {
             true => variable.unmap(),
             false => self.remove(address),
         }
@@ -139,6 +136,20 @@ impl Variables {
                 None => self.remove(address),
             }
         }
+    }
+
+    /// The program has unloaded a library.
+    pub fn forget_missing(&mut self) {
+        let ranges = self
+            .by_address
+            .values()
+            .filter_map(|variable| Some(variable.host?..variable.host? + variable.bytes));
+        let missing: Vec<_> = ranges
+            .filter(|range| !host_has(range.start, range.len()))
+            .collect();
+        missing
+            .into_iter()
+            .for_each(|range| self.forget_host(range));
     }
 
     /// The mapped variable that holds the device's byte at `address`.

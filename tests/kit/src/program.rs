@@ -249,7 +249,9 @@ impl Variant {
     }
 
     fn build_and_run(&self) -> Result<(), String> {
-        let built = self.build().try_binary();
+        let is_checked = env::var_os("TEST_CHECK").is_some();
+        let for_checker = ["-g", "--check"].into_iter().filter(|_| is_checked);
+        let built = self.build().flags(for_checker).try_binary();
         if let Some(pattern) = self.directives.last("BUILD-FAILS-WITH") {
             let outcome = built.err().ok_or("expected the build to fail")?;
             return expect(
@@ -266,7 +268,7 @@ impl Variant {
             .map(|library| Ok(library.try_binary()?.path));
         let libraries: Vec<_> = libraries.collect::<Result<_, _>>().map_err(failed)?;
 
-        if env::var_os("TEST_CHECK").is_some() {
+        if is_checked {
             return self.check_under_checker(&program, &libraries);
         }
         let seeds = match self

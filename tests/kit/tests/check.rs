@@ -17,7 +17,7 @@ type Mistake = (
 );
 
 #[rustfmt::skip]
-const ON_ANY_DEVICE: [Mistake; 14] = [
+const ON_ANY_DEVICE: [Mistake; 15] = [
     ("not_sent", "stale-on-device", "weights", Some(17), "`target update to(weights)`"),
     ("halo_not_sent", "stale-on-device", "u[:LARGE]", Some((1 << 18) - 1000), "target update to(u"),
     ("global_not_sent", "stale-on-device", "gain", Some(0), "`target update to(gain)`"),
@@ -26,6 +26,7 @@ const ON_ANY_DEVICE: [Mistake; 14] = [
     ("half_copied_back", "unwritten-copy", "field", None, "`map(tofrom: field)`"),
     ("not_fetched", "stale-on-host", "field", Some(3), "`target update from(field)`"),
     ("to_for_tofrom", "stale-on-host", "y", Some(9), "`map(tofrom: y)`"),
+    ("written_to_a_file", "stale-on-host", "field", None, "`map(tofrom: field)`"),
     ("lost_between_regions", "stale-on-device", "y", Some(9), "`map(tofrom: y)`"),
     ("results_overwritten", "overwritten-by-copy", "field", None, "`target update from(field)`"),
     ("boundary_overwritten", "overwritten-by-copy", "field", None, "`target update to(field)`"),

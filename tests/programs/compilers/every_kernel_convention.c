@@ -3,6 +3,7 @@
 // TARGETS: host
 // LIB: conventions_image.c
 // FINDS: overwritten-by-copy
+// FINDS: stale-on-host.*unnamed
 #include "check.h"
 #include "libs/abi.h"
 

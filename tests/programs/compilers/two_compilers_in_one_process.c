@@ -2,6 +2,7 @@
 // entries and their attachments are encoded differently.
 // LIB: list_lib.c 19
 // ENV[apu]: HSA_XNACK=0
+// FINDS: stale-on-host.*'list.values
 #include <dlfcn.h>
 #include <omp.h>
 

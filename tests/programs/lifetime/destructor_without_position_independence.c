@@ -4,6 +4,7 @@
 // ARGS: first
 // ARGS: again
 // STDOUT: ^late$
+// FINDS: stale-on-host.*'on_device'
 #include <signal.h>
 
 #include "check.h"

@@ -2,6 +2,7 @@
 // FLAGS: -fopenmp-extensions
 // FINDS: (stale-on-device|overwritten-by-copy).*'a'
 // ENV[apu]: HSA_XNACK=0
+// FINDS: stale-on-host.*('a|'whole|'p|unnamed)
 #include <omp.h>
 
 #include "check.h"

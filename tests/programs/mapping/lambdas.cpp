@@ -1,6 +1,7 @@
 // A lambda's captured references and pointers reach the device's data (OpenMP 5.2, 5.8.3).
 // FINDS: stale-on-device.*'(table|offset)'
 // ENV[apu]: HSA_XNACK=0
+// FINDS: stale-on-host.*'p
 #include "check.h"
 
 template <class Body> static void each(int count, Body body) {

@@ -1,5 +1,6 @@
 // Attached pointers, chains of them, and mappers inside mappers (OpenMP 5.2, 5.8.3 and 5.8.8).
 // ENV[apu]: HSA_XNACK=0
+// FINDS: stale-on-host.*'r.data
 #include <omp.h>
 
 #include "check.h"

@@ -1,6 +1,7 @@
 // Under unified_shared_memory maps share the host's storage, unless they say close.
 // ENV[gfx90a]: HSA_XNACK=1
 // BUNDLE: no
+// FINDS: stale-on-host.*'heap
 #include <omp.h>
 
 #include "check.h"

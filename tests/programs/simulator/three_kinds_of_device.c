@@ -20,7 +20,7 @@ int main(void) {
     int kind = 0, probe = 1;
 #pragma omp target device(device) map(from : kind) map(to : probe)
     kind = KIND, probe = 2;
-    CHECK(probe == 1);
+    CHECK(host_value(&probe) == 1);
     if (used / kind % 10)
       continue;
     used += kind;

@@ -4,6 +4,7 @@
 // ARGS: 400000
 // TIMEOUT: 60
 // ENV[apu]: HSA_XNACK=0
+// FINDS: stale-on-host.*'p
 #include <omp.h>
 #include <pthread.h>
 

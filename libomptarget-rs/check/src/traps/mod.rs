@@ -271,6 +271,13 @@ impl Checker {
         traps.protect_watched(pages.into_iter(), report);
     }
 
+    /// A forked child has none of the threads that ran them.
+    pub fn forget_running_kernels(&mut self) {
+        while self.traps.running > 0 {
+            self.lift_traps();
+        }
+    }
+
     pub fn lift_traps(&mut self) {
         let traps = &mut self.traps;
         traps.running = traps.running.saturating_sub(1);

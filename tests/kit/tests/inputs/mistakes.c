@@ -86,6 +86,13 @@ static void to_for_tofrom(void) {
   sink = y[9]; // to_for_tofrom 1
 }
 
+static void written_to_a_file(void) {
+  FILE *file = tmpfile();
+#pragma omp target map(to : field) // written_to_a_file 2 on the host device
+  field[9] = 4; // written_to_a_file 2
+  sink = fwrite(field, sizeof *field, N, file); // written_to_a_file 1
+}
+
 static void lost_between_regions(void) {
   double y[N] = {0}, result;
 #pragma omp target map(to : y) // lost_between_regions 2 on the host device
@@ -262,7 +269,7 @@ static void correct(void) {
 int main(int count, char **arguments) {
 #define CASE(name) if (!strcmp(arguments[1], #name)) return name(), 0
   CASE(not_sent); CASE(halo_not_sent); CASE(global_not_sent); CASE(from_for_tofrom); CASE(last_not_written);
-  CASE(half_copied_back); CASE(not_fetched); CASE(to_for_tofrom); CASE(lost_between_regions); CASE(results_overwritten);
+  CASE(half_copied_back); CASE(not_fetched); CASE(to_for_tofrom); CASE(written_to_a_file); CASE(lost_between_regions); CASE(results_overwritten);
   CASE(boundary_overwritten); CASE(section_too_short); CASE(section_starts_late); CASE(used_after_unmap);
   CASE(pointer_not_mapped); CASE(no_atomic); CASE(no_depend); CASE(no_taskwait); CASE(result_not_awaited); CASE(correct);
   return 7;
