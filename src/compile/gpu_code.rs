@@ -11,7 +11,7 @@ use omptarget_toolchain::Request;
 
 use super::ir::Calls;
 use super::jobs::{Job, Jobs, has, value_of};
-use super::{constants, loops, recursion, results, scan};
+use super::{atomics, constants, loops, recursion, results, scan};
 
 const HOST_MODULE: &str = "-fopenmp-host-ir-file-path";
 const GPUS: [&str; 4] = ["sm_", "nvptx", "gfx", "amdgcn"];
@@ -79,7 +79,7 @@ fn compile(plan: &Jobs, job: &Job) -> Result<()> {
         module = constants::copy(&as_text(&read_host, &["-disable-llvm-passes"])?, &module);
     }
 
-    let module = loops::edit(&module);
+    let module = atomics::mark(loops::edit(&module));
     let calls = Calls::of(&module);
     let mut second = reading_ir(first, &file);
     second.extend(recursion::options_for(&calls).into_iter().map(Into::into));

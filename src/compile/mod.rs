@@ -1,5 +1,6 @@
 //! `omptarget cc`, `c++` and `fc`: the compiler, with the flags that a working build needs.
 
+mod atomics;
 mod check;
 mod constants;
 mod flang_modules;

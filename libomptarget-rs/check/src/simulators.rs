@@ -23,6 +23,7 @@ static HOOKS: Hooks = Hooks {
     access,
     invalid,
     race,
+    limit,
 };
 
 /// # Safety
@@ -78,6 +79,12 @@ unsafe extern "C" fn race(race: &Race) {
             race.parties,
         );
     });
+}
+
+unsafe extern "C" fn limit(start: *const u8, bytes: usize) {
+    // SAFETY: the hook's contract.
+    let text = unsafe { text(start, bytes) };
+    with(|checker| checker.report.add_limit(&text));
 }
 
 impl Checker {

@@ -70,9 +70,16 @@ pub struct Hooks {
     pub invalid: extern "C" fn(&Access),
     /// The checker merges repeats, but more slowly than a simulator can leave them out.
     pub race: unsafe extern "C" fn(&Race),
+    /// Says, in UTF-8, what was not checked. Repeats are dropped.
+    pub limit: unsafe extern "C" fn(text: *const u8, text_bytes: usize),
 }
 
 impl Hooks {
+    pub fn note_limit(&self, text: &str) {
+        // SAFETY: the text outlives the call.
+        unsafe { (self.limit)(text.as_ptr(), text.len()) }
+    }
+
     /// `None` unless the program runs under `omptarget check`. It asks the dynamic loader.
     pub fn find() -> Option<&'static Self> {
         // SAFETY: the checker defines it so.

@@ -15,6 +15,8 @@ pub const DIRECTORY_VARIABLE: &str = "OMPTARGET_INTERNAL_FINDINGS";
 /// The column that `omptarget cc` gives atomic loads and stores in the line tables of AMD's GPUs,
 /// whose machine code does not tell them from plain ones.
 pub const ATOMIC_COLUMN: u32 = 4093;
+/// Stands in the `.comment` section of an image that has them.
+pub const ATOMICS_ARE_MARKED: &str = "omptarget: atomics are marked";
 
 /// One of the checker's tables, if checking is on.
 ///

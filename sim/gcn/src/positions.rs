@@ -129,10 +129,9 @@ fn is_chosen(program: &Program, pc: u64, load: &Instruction) -> bool {
             Action::Scalar(scalar) => {
                 (scalar.sources.iter().any(is_held), Operand::Sgpr(scalar.to))
             }
-            Action::Control(Control::Nothing) | Action::Access(_) | Action::ScalarLoad { .. } => {
-                continue;
-            }
-            _ => break,
+            Action::ReadLane { to, from, .. } => (is_held(from), Operand::Sgpr(*to)),
+            Action::Control(control) if !matches!(control, Control::Nothing) => break,
+            _ => continue,
         };
         let choices = ["v_cndmask", "s_cselect", "s_and_b64", "s_or_b64"];
         if is_use && choices.iter().any(|it| next.name.starts_with(it)) {

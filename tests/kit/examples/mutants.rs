@@ -1,7 +1,8 @@
 //! How much `omptarget check` finds: weakens one data clause or directive of a correct program at a
 //! time, and counts the mutants that it reports among those whose result changes.
 //!
-//! `mutants TARGET [FILTER]` takes the test programs whose names hold `FILTER`.
+//! `mutants [--races] TARGET [FILTER]` takes the test programs whose names hold `FILTER`. With
+//! `--races` it drops what protects data inside a kernel instead, and counts only races as found.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -29,11 +30,25 @@ const MUTATIONS: [(&str, &str); 10] = [
     (r"(\[ *0? *: *\w+) *\]", "$1 - 1]"),
 ];
 
+/// Likewise, on the lines of all directives.
+const RACE_MUTATIONS: [(&str, &str); 2] = [
+    (r"^.*omp (atomic|critical|barrier).*$", ""),
+    (r" (reduction|private)\([^()]*\)", ""),
+];
+
+fn is_for_races() -> bool {
+    env::args().any(|argument| argument == "--races")
+}
+
 /// Each with the number of its changed line, and that line.
 fn mutants_of(text: &str) -> Vec<(usize, String)> {
-    let directive = Regex::new(r"^\s*(#pragma omp|!\$omp) target.*[^\\&]$").unwrap();
+    let (name, mutations) = match is_for_races() {
+        true => ("", &RACE_MUTATIONS[..]),
+        false => ("target", &MUTATIONS[..]),
+    };
+    let directive = Regex::new(&format!(r"^\s*(#pragma omp|!\$omp) {name}.*[^\\&]$")).unwrap();
     let mut mutants = Vec::new();
-    for (pattern, replacement) in MUTATIONS {
+    for &(pattern, replacement) in mutations {
         let pattern = Regex::new(pattern).unwrap();
         for (number, line) in text
             .lines()
@@ -59,6 +74,7 @@ fn findings(outcome: &Outcome) -> BTreeSet<String> {
     let noise = Regex::new(r"(?m)^  (at|seen) .*\n|/\S*/").unwrap();
     let found = finding.find_iter(&outcome.stderr);
     found
+        .filter(|found| !is_for_races() || found.as_str().starts_with("race-in-kernel"))
         .map(|found| noise.replace_all(found.as_str(), "").into())
         .collect()
 }
@@ -104,7 +120,8 @@ fn score(variant: &Variant) -> (usize, usize) {
         };
         changing += 1;
         // The runtime's own errors name the clause too.
-        if !findings.is_subset(&known) || outcome.stderr.contains("omptarget error") {
+        let is_refused = !is_for_races() && outcome.stderr.contains("omptarget error");
+        if !findings.is_subset(&known) || is_refused {
             found += 1;
         } else {
             let was = text.lines().nth(number).unwrap().trim();
@@ -120,8 +137,12 @@ fn score(variant: &Variant) -> (usize, usize) {
 }
 
 fn main() {
-    let mut arguments = env::args().skip(1);
-    let target = Target::new(&arguments.next().expect("usage: mutants TARGET [FILTER]"));
+    let mut arguments = env::args().skip(1).filter(|it| it != "--races");
+    let target = Target::new(
+        &arguments
+            .next()
+            .expect("usage: mutants [--races] TARGET [FILTER]"),
+    );
     let filter = Regex::new(&arguments.next().unwrap_or_default()).unwrap();
     let mut variants = variants_under(&checkout().join(Path::new("tests/programs"))).unwrap();
     variants.retain(|variant| {

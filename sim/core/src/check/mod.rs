@@ -2,17 +2,19 @@
 //!
 //! An interpreter describes each memory instruction as a [`Step`] before it executes it, and says
 //! when threads meet. `order` knows which accesses that orders, `shadow` remembers the latest
-//! accesses of each byte, `races` has the rules, and `idle_loads` an exception to them.
+//! accesses of each byte, `rules` has the rules, and `idle_loads` an exception to them.
 
+mod detector;
 mod idle_loads;
 mod order;
-mod races;
+mod rules;
 mod shadow;
 mod sites;
 
-pub use omptarget_findings::ATOMIC_COLUMN;
+pub use detector::Detector;
 pub use omptarget_findings::hooks::{Access, ConstructId, Hooks, Operation, Site};
-pub use races::{Detector, Race};
+pub use omptarget_findings::{ATOMIC_COLUMN, ATOMICS_ARE_MARKED};
+pub use rules::Race;
 pub use sites::Sites;
 
 use std::sync::LazyLock;
@@ -39,13 +41,32 @@ pub struct Kernel {
     pub runs_in_step: bool,
     /// The compiler has left out the barriers, since a team is one such warp.
     pub lacks_barriers: bool,
-    /// An atomic store may be the same instruction as a plain one.
+    /// The device runtime's atomic stores, and loads from shared memory, look like plain ones.
     pub hides_atomic_stores: bool,
+    /// So do the program's own.
+    pub hides_programs_atomics: bool,
     /// The optimiser has made all threads run the code that was written for the team's first.
     pub is_made_spmd: bool,
 }
 
 impl Kernel {
+    /// Tells the checker which races cannot be found in a launch of so many teams.
+    pub fn note_limits(&self, hooks: &Hooks, teams: u64) {
+        if self.runs_in_step && self.team_size > 1 {
+            hooks.note_limit(
+                "barriers between the threads of one wavefront, which need --sim sm_90",
+            );
+        }
+        if self.hides_programs_atomics {
+            hooks.note_limit(
+                "races in LDS and between two stores, which need a build with `omptarget cc`",
+            );
+        }
+        if teams > order::MOST_TEAMS {
+            hooks.note_limit("races after the first 4 million teams of a kernel");
+        }
+    }
+
     /// Reads the mode from the variable `<kernel>_kernel_environment`, at `environment`.
     pub fn is_made_spmd(memory: &Memory, environment: u64) -> bool {
         const MODE_OFFSET: u64 = 2;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use gimli::{Dwarf, EndianSlice, LittleEndian};
 use object::{Object, ObjectSection, ObjectSymbol};
 use omptarget_sim_core::Frame;
-use omptarget_sim_core::check::{ATOMIC_COLUMN, Hooks, Sites};
+use omptarget_sim_core::check::{ATOMIC_COLUMN, ATOMICS_ARE_MARKED, Hooks, Sites};
 use omptarget_sim_gcn::{Position, Positions};
 
 use super::{Elf, Image};
@@ -15,6 +15,15 @@ use super::{Elf, Image};
 type Lines<'a> = addr2line::Context<EndianSlice<'a, LittleEndian>>;
 
 impl Image {
+    pub fn has_marked_atomics(&self) -> bool {
+        let elf = Elf::parse(&*self.file).ok();
+        let comment = elf
+            .as_ref()
+            .and_then(|elf| elf.section_by_name(".comment")?.data().ok());
+        let mut lines = comment.unwrap_or_default().split(|&byte| byte == 0);
+        lines.any(|line| line == ATOMICS_ARE_MARKED.as_bytes())
+    }
+
     pub fn positions(&self, hooks: &Hooks) -> Positions {
         let read = || -> Positions {
             let (base, ranges) = (

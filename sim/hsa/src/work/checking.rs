@@ -26,8 +26,14 @@ pub fn begin(
         runs_in_step: true,
         lacks_barriers: kernel.metadata.largest_workgroup <= LANES as u64,
         hides_atomic_stores: true,
+        hides_programs_atomics: !image.has_marked_atomics(),
         is_made_spmd: environment.is_some_and(|it| check::Kernel::is_made_spmd(memory, it.address)),
     };
+    let threads = launch
+        .grid
+        .iter()
+        .fold(1, |all: u64, &size| all.saturating_mul(size.into()));
+    facts.note_limits(hooks, threads / u64::from(facts.team_size));
     Some(Checking::new(
         facts,
         Arc::clone(program),

@@ -35,17 +35,27 @@ impl Checking {
         ));
         let positions =
             (module.positions).get_or_init(|| positions::of(&module.code, hooks).into());
+        let facts = check::Kernel {
+            construct: (hooks.launching)(),
+            team_size: shape.threads(),
+            warp_size: LANES as u32,
+            is_made_spmd: environment
+                .is_some_and(|it| check::Kernel::is_made_spmd(memory, it.start)),
+            ..check::Kernel::default()
+        };
+        facts.note_limits(hooks, shape.grid.iter().copied().map(u64::from).product());
+        if !module
+            .code
+            .functions
+            .iter()
+            .any(|function| function.has_lines)
+        {
+            hooks.note_limit("races in shared memory, which need a build with -gline-tables-only");
+        }
         Some(Box::new(Self {
             hooks,
             positions: positions.clone(),
-            detector: Detector::new(check::Kernel {
-                construct: (hooks.launching)(),
-                team_size: shape.threads(),
-                warp_size: LANES as u32,
-                is_made_spmd: environment
-                    .is_some_and(|it| check::Kernel::is_made_spmd(memory, it.start)),
-                ..check::Kernel::default()
-            }),
+            detector: Detector::new(facts),
             lanes: Vec::new(),
         }))
     }

@@ -4,13 +4,11 @@
 //! so it counts as a load. Compilers and the device runtime have all threads of a team store the
 //! same value, and then load it.
 
-use std::ops::Range;
-
 use omptarget_findings::hooks::Parties;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::idle_loads::{IdleLoads, Pardon, Reach};
-use super::order::{CHANNELS, MOST_TEAMS, Order, PlainOrder, Thread, Time};
+use super::order::{CHANNELS, Order, PlainOrder, Time};
 use super::shadow::{CHUNK_BYTES, PAGE_BYTES, Page, Shadow, Stamp, chunks};
 use super::{Access, Kernel, Lane, Operation, Purpose, Site, Step};
 
@@ -20,193 +18,50 @@ pub struct Race {
     pub(super) parties: Parties,
 }
 
-/// Finds the races of one launch.
-pub struct Detector {
-    rules: Rules,
-    global: Shadow,
-    teams: FxHashMap<u64, Team>,
-}
-
-#[derive(Default)]
-struct Team {
-    shared: Shadow,
-    excuses: Excuses,
-}
-
 /// What makes some of a team's unordered accesses harmless.
 #[derive(Default)]
-struct Excuses {
+pub struct Excuses {
     /// By the chunk that they have rewritten.
     rewriters: FxHashMap<u64, Rewriters>,
-    idle_loads: IdleLoads,
+    pub idle_loads: IdleLoads,
 }
 
 /// The threads that have repeated a store which did not happen before theirs.
 #[derive(Default)]
 struct Rewriters {
-    original: Stamp,
+    /// The latest such store.
+    original: Time,
     first: Stamp,
     threads: [u64; 16],
 }
 
-struct Rules {
-    kernel: Kernel,
-    order: Order,
+pub struct Rules {
+    pub kernel: Kernel,
+    pub order: Order,
     /// For each word that has been accessed atomically: by its team, if shared, and its address.
-    channels: FxHashMap<(Option<u64>, u64), u8>,
+    pub channels: FxHashMap<(Option<u64>, u64), u8>,
     /// Loads that do not race with a store, since its own warp had made them idly just before.
-    pardons: FxHashMap<Pardon, Reach>,
-    found: Vec<Race>,
+    pub pardons: FxHashMap<Pardon, Reach>,
+    pub found: Vec<Race>,
     seen: FxHashSet<(Site, Operation, Site, Operation)>,
 }
 
 /// One thread's access, as the rules see it.
 #[derive(Clone, Copy)]
-struct Event {
-    stamp: Stamp,
-    address: u64,
-    bytes: u32,
-    is_shared: bool,
-    is_rewrite: bool,
-}
-
-impl Detector {
-    pub fn new(kernel: Kernel) -> Self {
-        Self {
-            rules: Rules {
-                order: Order::new(&kernel),
-                kernel,
-                channels: FxHashMap::default(),
-                pardons: FxHashMap::default(),
-                found: Vec::new(),
-                seen: FxHashSet::default(),
-            },
-            global: Shadow::default(),
-            teams: FxHashMap::default(),
-        }
-    }
-
-    pub fn kernel(&self) -> &Kernel {
-        &self.rules.kernel
-    }
-
-    /// Those since the last call. Each pair of lines comes once.
-    pub fn take_races(&mut self) -> Vec<Race> {
-        std::mem::take(&mut self.rules.found)
-    }
-
-    /// The team's order, unless the launch has outgrown the numbers for teams or times.
-    fn order(&mut self, team: u64) -> Option<&mut Order> {
-        let order = &mut self.rules.order;
-        (team < MOST_TEAMS && order.now < Time::MAX).then(|| {
-            order.admit(team as usize);
-            order
-        })
-    }
-
-    pub fn barrier(&mut self, team: u64) {
-        if let Some(order) = self.order(team) {
-            order.barrier(team as usize);
-        }
-        if let Some(team) = self.teams.get_mut(&team) {
-            team.excuses.idle_loads.clear();
-        }
-    }
-
-    /// These threads of one warp have waited for each other.
-    pub fn meet(&mut self, team: u64, threads: impl Iterator<Item = usize> + Clone) {
-        if let Some(order) = self.order(team) {
-            order.meet(team as usize, threads);
-        }
-    }
-
-    pub fn end_team(&mut self, team: u64) {
-        if let Some(order) = self.order(team) {
-            order.end(team as usize);
-        }
-        self.teams.remove(&team);
-    }
-
-    /// For a block of the heap whose addresses will not be used again.
-    pub fn forget(&mut self, block: Range<u64>) {
-        self.global.forget(block);
-    }
-
-    /// The lanes are in the order in which they take effect.
-    pub fn step(&mut self, step: &Step, lanes: &[Lane]) {
-        // Only a variable is sure enough to exist for its load to be moved.
-        let is_speculative = step.purpose == Purpose::Chosen
-            && lanes.iter().all(|it| it.address == lanes[0].address);
-        if step.purpose == Purpose::Guess
-            || is_speculative
-            || lanes.is_empty()
-            || self.order(step.team).is_none()
-        {
-            return;
-        }
-        let (rules, team) = (&mut self.rules, self.teams.entry(step.team).or_default());
-        if rules.kernel.runs_in_step {
-            rules.order.tick();
-        }
-        team.excuses
-            .idle_loads
-            .see(&rules.kernel, step, lanes, &mut rules.pardons);
-        let is_plain = match step.operation {
-            Operation::Read => step.purpose != Purpose::Internal,
-            Operation::Write => {
-                step.purpose != Purpose::Internal
-                    && (!rules.kernel.hides_atomic_stores || rules.channels.is_empty())
-            }
-            _ => false,
-        };
-        let may_overlap = step.operation == Operation::Write
-            && !lanes.is_sorted_by(|low, high| low.address < high.address);
-        let event = |index: usize, now: Time| {
-            let lane = &lanes[index];
-            let thread = Thread::new(step.team, lane.thread);
-            let is_rewrite = || {
-                let earlier = &lanes[..if may_overlap { index } else { 0 }];
-                let earlier = earlier.iter().rfind(|it| it.address == lane.address);
-                lane.new == earlier.map_or(lane.old, |it| it.new)
-            };
-            Event {
-                stamp: Stamp::new(now, thread, step.site, step.operation),
-                address: lane.address,
-                bytes: step.bytes,
-                is_shared: lane.is_shared,
-                is_rewrite: step.operation == Operation::Write && is_rewrite(),
-            }
-        };
-        let mut index = 0;
-        while let Some(lane) = lanes.get(index) {
-            let shadow = match lane.is_shared {
-                true => &mut team.shared,
-                false => &mut self.global,
-            };
-            let (now, start) = (rules.order.now, lane.address - lane.address % PAGE_BYTES);
-            let is_in_page =
-                |it: &Lane| it.address.wrapping_sub(start) <= PAGE_BYTES - u64::from(step.bytes);
-            if !(is_plain && is_in_page(lane)) {
-                rules.access_any(shadow, &mut team.excuses, step, lane, event(index, now));
-                index += 1;
-                continue;
-            }
-            // Neighbouring lanes mostly share a page, which saves looking it up.
-            let (page, plain) = (shadow.page(start), rules.order.plain(step.team as usize));
-            while lanes.get(index).is_some_and(is_in_page) {
-                let event = event(index, now);
-                if !access_in_plain_order(page, plain, &event) {
-                    rules.access_page(page, &mut team.excuses, &event);
-                }
-                index += 1;
-            }
-        }
-    }
+pub struct Event {
+    pub stamp: Stamp,
+    /// The bytes that are being checked.
+    pub address: u64,
+    pub bytes: u32,
+    /// The address and size that a report gives.
+    pub whole: (u64, u32),
+    pub is_shared: bool,
+    pub is_rewrite: bool,
 }
 
 /// Records a plain access, unless it meets one that may be concurrent. Returns whether it did.
 #[inline(always)]
-fn access_in_plain_order(page: &mut Page, plain: PlainOrder, event: &Event) -> bool {
+pub fn access_in_plain_order(page: &mut Page, plain: PlainOrder, event: &Event) -> bool {
     let precedes = |it: &Stamp| plain.precedes(it.thread, it.time, event.stamp.thread);
     let both_precede = |[first, second]: &[Stamp; 2]| precedes(first) && precedes(second);
     let changes = event.stamp.is(Operation::Write) && !event.is_rewrite;
@@ -241,8 +96,19 @@ fn remember([first, second]: &mut [Stamp; 2], plain: PlainOrder, access: Stamp) 
 }
 
 impl Rules {
+    pub fn new(kernel: Kernel) -> Self {
+        Self {
+            order: Order::new(&kernel),
+            kernel,
+            channels: FxHashMap::default(),
+            pardons: FxHashMap::default(),
+            found: Vec::new(),
+            seen: FxHashSet::default(),
+        }
+    }
+
     /// Handles what may be atomic, or may span pages.
-    fn access_any(
+    pub fn access_any(
         &mut self,
         shadow: &mut Shadow,
         excuses: &mut Excuses,
@@ -320,7 +186,7 @@ impl Rules {
     }
 
     #[inline(never)]
-    fn access_page(&mut self, page: &mut Page, excuses: &mut Excuses, event: &Event) {
+    pub fn access_page(&mut self, page: &mut Page, excuses: &mut Excuses, event: &Event) {
         let (stamp, plain) = (event.stamp, self.order.plain(event.stamp.thread.team()));
         let is_plain = stamp.is(Operation::Read) || stamp.is(Operation::Write);
         let changes =
@@ -370,15 +236,14 @@ impl Rules {
         };
         let word = index / 64;
         if event.is_rewrite {
+            let barrier = self.order.last_barrier(event.stamp.thread.team()).max(1);
             for chunk in chunks(event.address, event.bytes) {
                 let rewriters = excuses.rewriters.entry(chunk).or_default();
-                if rewriters.original.time < write.time {
-                    *rewriters = Rewriters {
-                        original: write,
-                        first: event.stamp,
-                        ..Rewriters::default()
-                    };
+                // The chunk may hold several variables, whose stores take turns between two barriers.
+                if rewriters.original < write.time && rewriters.first.time < barrier {
+                    (rewriters.first, rewriters.threads) = (event.stamp, [0; _]);
                 }
+                rewriters.original = rewriters.original.max(write.time);
                 rewriters.threads[word] |= bit;
             }
             return self.find_lost_update(write, reads, excuses, event);
@@ -388,7 +253,7 @@ impl Rules {
             .rewriters
             .get(&(event.address / CHUNK_BYTES))
             .is_some_and(|it| {
-                it.original.time >= write.time
+                it.original >= write.time
                     && (it.threads[word] & bit != 0 || !self.is_concurrent(it.first, event))
             });
         if !(is_load && follows_rewrite) && self.is_concurrent(write, event) {
@@ -431,6 +296,14 @@ impl Rules {
         load.is(Operation::Read) && chunks(event.address, event.bytes).any(is_in_reach)
     }
 
+    /// In an image whose atomics are not marked, only a load from global memory is surely plain.
+    /// A rewrite is reported for the load that went before it.
+    fn may_both_be_atomic(earlier: Stamp, event: &Event) -> bool {
+        let is_sure =
+            earlier.is(Operation::Read) || event.stamp.is(Operation::Read) || event.is_rewrite;
+        event.is_shared || !is_sure
+    }
+
     #[cold]
     fn report(&mut self, earlier: Stamp, event: &Event) {
         let later = event.stamp;
@@ -442,13 +315,14 @@ impl Rules {
         );
         if self.is_pardoned(earlier, later, event)
             || self.is_pardoned(later, earlier, event)
+            || self.kernel.hides_programs_atomics && Self::may_both_be_atomic(earlier, event)
             || !self.seen.insert(pair)
         {
             return;
         }
         let access = |stamp: Stamp| Access {
-            address: event.address,
-            bytes: event.bytes,
+            address: event.whole.0,
+            bytes: event.whole.1,
             operation: stamp.operation(),
             site: stamp.site(),
             construct: self.kernel.construct,
