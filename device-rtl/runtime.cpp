@@ -12,6 +12,8 @@
 #endif
 #include "libc/stdlib.cpp"
 
+#include "fortran/orphans.cpp"
+
 #include "openmp/allocators.cpp"
 #include "openmp/copyprivate.cpp"
 #include "openmp/dynamic_loops.cpp"

@@ -6,6 +6,7 @@ mod info;
 mod inspect;
 mod link;
 mod machine;
+mod mend;
 mod process;
 mod profile;
 mod response_files;

@@ -1,5 +1,5 @@
 // What `omptarget cc` puts before a call whose result may not go to the stack. Its
-// src/compile/results.rs says why.
+// src/mend/clang/results.rs says why.
 
 #include "../gpu/gpu.h"
 #include "libc.h"

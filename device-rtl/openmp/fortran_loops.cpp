@@ -1,79 +1,19 @@
-// `do` and `distribute` as flang emits them: the runtime drives the loop, and calls its body with
-// each iteration number from zero.
+// flang's loops, for programs that `omptarget fc` did not build. It uses fortran/inline/loops.cpp.
+
+#include "fortran_loops.h"
 
 #include "callbacks.h"
-#include "schedule.h"
 #include "team.h"
 
-namespace fortran_loop {
-
-template <class Index> struct Loop {
-  using Unsigned = __make_unsigned(Index);
-
-  void (*body)(Index iteration, void *captures);
-  void *captures;
-
-  /// Runs a member's chunks of `span`. A chunk of zero means single iterations, which keeps the
-  /// accesses of neighbouring threads together.
-  ALWAYS_INLINE void run(Span<Unsigned> span, u64 member, u64 members, Unsigned chunk) const {
-    forEachChunk(span, member, members, chunk, [&](Span<Unsigned> mine) {
-      for (Unsigned i = 0; i < mine.length; ++i)
-        body(mine.start + i, captures);
-    });
-  }
-
-  template <class Action>
-  ALWAYS_INLINE static void forEachChunk(Span<Unsigned> span, u64 member, u64 members,
-                                         Unsigned chunk, Action action) {
-    chunk = max(chunk, Unsigned{1});
-    for (u64 at = member * chunk; at < span.length; at += members * chunk)
-      action({Unsigned(span.start + at), chunk == 1 ? 1 : min<Unsigned>(chunk, span.length - at)});
-  }
-
-  /// With `onePerMember` (no-loop mode) the launch has a member for every iteration.
-  ALWAYS_INLINE void among(Unsigned trips, u64 member, u64 members, Unsigned chunk,
-                           bool onePerMember) const {
-    if (!onePerMember || chunk > 1)
-      run({0, trips}, member, members, chunk);
-    else if (member < trips)
-      body(member, captures);
-  }
-
-  ALWAYS_INLINE void amongAll(Unsigned trips, Unsigned teamChunk, Unsigned chunk,
-                              bool onePerMember) const {
-    u64 threads = team::size(), thread = team::threadNumber();
-    if (teamChunk == 0)
-      return among(trips, gpu::blockId() * threads + thread, gpu::gridSize() * threads, chunk,
-                   onePerMember && threads == gpu::blockSize());
-    forEachChunk({0, trips}, gpu::blockId(), gpu::gridSize(), teamChunk,
-                 [&](Span<Unsigned> ofTeam) { run(ofTeam, thread, threads, chunk); });
-  }
+struct RunningTeam {
+  static u32 size() { return team::size(); }
+  static u32 threadNumber() { return team::threadNumber(); }
 };
-
-} // namespace fortran_loop
 
 extern "C" {
 
-#define DEFINE_FORTRAN_LOOPS(suffix, Index, Signed)                                                \
-  [[gnu::always_inline]] void __kmpc_for_static_loop_##suffix(                                     \
-      Location *, void (*body)(Index, void *), void *captures, Index trips, Index /*threads*/,     \
-      Index chunk, u8 onePerMember) {                                                              \
-    hideCallers<__kmpc_for_static_loop_##suffix>(body);                                            \
-    fortran_loop::Loop<Index>{body, captures}.among(trips, team::threadNumber(), team::size(),     \
-                                                    chunk, onePerMember);                          \
-  }                                                                                                \
-  [[gnu::always_inline]] void __kmpc_distribute_static_loop_##suffix(                              \
-      Location *, void (*body)(Index, void *), void *captures, Index trips, Index chunk,           \
-      u8 onePerMember) {                                                                           \
-    hideCallers<__kmpc_distribute_static_loop_##suffix>(body);                                     \
-    fortran_loop::Loop<Index>{body, captures}.among(trips, gpu::blockId(), gpu::gridSize(), chunk, \
-                                                    onePerMember);                                 \
-  }                                                                                                \
-  [[gnu::always_inline]] void __kmpc_distribute_for_static_loop_##suffix(                          \
-      Location *, void (*body)(Index, void *), void *captures, Index trips, Index /*threads*/,     \
-      Index teamChunk, Index chunk, u8 onePerMember) {                                             \
-    hideCallers<__kmpc_distribute_for_static_loop_##suffix>(body);                                 \
-    fortran_loop::Loop<Index>{body, captures}.amongAll(trips, teamChunk, chunk, onePerMember);     \
-  }
-FOR_EACH_LOOP_TYPE(DEFINE_FORTRAN_LOOPS)
+#define HIDE_CALLERS(entry, body) hideCallers<entry>(body)
+#define DEFINE_LOOPS_OF_RUNTIME(suffix, Index, Signed)                                             \
+  DEFINE_FORTRAN_LOOPS(__kmpc_, suffix, Index, RunningTeam, HIDE_CALLERS)
+FOR_EACH_LOOP_TYPE(DEFINE_LOOPS_OF_RUNTIME)
 }

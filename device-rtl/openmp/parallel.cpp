@@ -53,7 +53,8 @@ ALWAYS_INLINE static void run(bool condition, i32 requested, void *function,
   if (isNested) {
     outerState = enterNested();
   } else {
-    members = team::chooseMembers(condition, requested);
+    // Plain flang gives workers nothing to run.
+    members = team::chooseMembers(condition && (kernel::isSpmd || wrapper), requested);
     enterOutermost(members);
   }
 

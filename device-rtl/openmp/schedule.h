@@ -25,9 +25,9 @@ enum class Schedule : i32 {
 /// An `ordered` clause adds this to the codes from StaticChunked to Auto.
 constexpr i32 orderedScheduleOffset = 32;
 
-static Schedule withoutModifiers(i32 code) { return Schedule(code & ~(3 << 29)); }
+inline Schedule withoutModifiers(i32 code) { return Schedule(code & ~(3 << 29)); }
 
-[[noreturn]] static void refuseSchedule() {
+[[noreturn]] inline void refuseSchedule() {
   fail("the compiler asks for a loop schedule that this device runtime does not know");
 }
 

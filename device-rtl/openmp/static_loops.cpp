@@ -11,7 +11,7 @@ namespace static_loop {
 constexpr u32 mostHarmlessChunk = gpu::maxBlockSize;
 
 /// The step of a loop is always 1. `omptarget cc` passes this instead to both calls of a
-/// `distribute parallel for` that can be a grid-stride loop (src/compile/loops/nests.rs).
+/// `distribute parallel for` that can be a grid-stride loop (src/mend/clang/loops/nests.rs).
 constexpr i32 acrossGridStep = 0;
 
 /// The caller's variables. `lower` and `upper` arrive holding the whole range.

@@ -5,12 +5,16 @@ use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
+use crate::mend::Device;
 use crate::process;
+
+/// The option that only a device's compilation has.
+pub const HOST_MODULE: &str = "-fopenmp-host-ir-file-path";
 
 pub type Job = Vec<OsString>;
 
@@ -86,7 +90,18 @@ impl<'a> Jobs<'a> {
     }
 
     pub fn run(&self, job: &Job) -> Result<()> {
-        let status = process::outlive(self.command(&job[0]).args(&job[1..]))?;
+        self.run_with(job, Stdio::inherit())
+    }
+
+    /// Gives the job's outcome and what it has said.
+    pub fn run_quietly(&self, job: &Job) -> Result<(Result<()>, String)> {
+        let file = self.scratch.path().join("diagnostics");
+        let outcome = self.run_with(job, fs::File::create(&file)?.into());
+        Ok((outcome, String::from_utf8_lossy(&fs::read(file)?).into()))
+    }
+
+    fn run_with(&self, job: &Job, diagnostics: Stdio) -> Result<()> {
+        let status = process::outlive(self.command(&job[0]).args(&job[1..]).stderr(diagnostics))?;
         match status.code() {
             Some(0) => Ok(()),
             Some(_) => bail!(process::Failed(status)),
@@ -106,4 +121,38 @@ pub fn has(job: &Job, option: &str) -> bool {
 
 pub fn value_of<'a>(job: &'a Job, option: &str) -> Option<&'a OsString> {
     job.iter().skip_while(|word| *word != option).nth(1)
+}
+
+/// Removes each `option` and its value, and gives the values.
+pub fn take_option(job: &mut Job, option: &str) -> Vec<OsString> {
+    let mut values = Vec::new();
+    while let Some(index) = job.iter().position(|word| word == option) {
+        values.extend(job.drain(index..index + 2).skip(1));
+    }
+    values
+}
+
+/// `job`, which ends in `-x LANGUAGE SOURCE`, with `options` after its own.
+pub fn with(job: &Job, options: &[impl AsRef<OsStr>]) -> Job {
+    let (mut job, end) = (job.clone(), job.len() - 3);
+    job.splice(
+        end..end,
+        options.iter().map(|option| option.as_ref().into()),
+    );
+    job
+}
+
+/// `job`, which ends in `-x LANGUAGE SOURCE`, with another input.
+pub fn with_input(job: &Job, language: &str, file: &Path) -> Job {
+    [&job[..job.len() - 2], &[language.into(), file.into()]].concat()
+}
+
+pub fn device_of(job: &Job) -> Device {
+    let triple = value_of(job, "-triple").map_or("".into(), |name| name.to_string_lossy());
+    match triple.split('-').next() {
+        _ if !has(job, HOST_MODULE) => Device::Host,
+        Some("nvptx" | "nvptx64") => Device::Nvidia,
+        Some("amdgcn") => Device::Amd,
+        _ => Device::Cpu,
+    }
 }

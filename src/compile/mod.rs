@@ -1,18 +1,11 @@
 //! `omptarget cc`, `c++` and `fc`: the compiler, with the flags that a working build needs.
 
-mod atomics;
 mod check;
-mod constants;
+mod clang;
+mod flang;
 mod flang_modules;
-mod flang_nvptx;
-mod gpu_code;
 mod host_flags;
-mod ir;
 mod jobs;
-mod loops;
-mod recursion;
-mod results;
-mod scan;
 mod targets;
 
 use std::ffi::{OsStr, OsString};
@@ -116,14 +109,21 @@ pub fn run(tree: &Layout, language: Language, arguments: Vec<OsString>) -> Resul
     );
     command.args(before).args(options).args(after).args(files);
     let builds = request.wants_openmp() && !request.has(&["-###"]);
-    if builds && !compiler.is_flang && gpu_code::build(&command, &request)? {
-        return Ok(());
-    }
-    if let Some(cuda) = flags.cuda_for_flang {
+    if let Some(cuda) = &flags.cuda_for_flang {
         process::prepend(&mut command, "PATH", &[cuda.root.join("bin")])?;
-        if builds && flang_nvptx::build(&command, cuda.libdevice.as_deref())? {
-            return Ok(());
-        }
+    }
+    let flang = flang::Flang {
+        tree,
+        compiler: &compiler,
+        libdevice: flags.cuda_for_flang.and_then(|cuda| cuda.libdevice),
+    };
+    let is_done = match language {
+        _ if !builds => false,
+        Language::Fortran => flang.build(&command, &request)?,
+        _ => clang::build(&command, &request, &compiler)?,
+    };
+    if is_done {
+        return Ok(());
     }
     Err(process::replace_with(&mut command))
 }

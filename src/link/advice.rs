@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use omptarget_record::fortran;
+
 use super::inputs::Kind;
 use super::unit::{HOST_DEVICE, Unit};
 
@@ -73,7 +75,9 @@ fn list(names: &[&[u8]]) -> String {
     let shown = names.iter().take(SHOWN).map(|name| {
         let plain = cpp_demangle::Symbol::new(name).ok();
         let plain = plain.and_then(|symbol| symbol.demangle().ok());
-        let name = plain.unwrap_or_else(|| String::from_utf8_lossy(name).into_owned());
+        let name = plain.unwrap_or_else(|| {
+            fortran::source_name(&String::from_utf8_lossy(name), false).into_owned()
+        });
         format!("`{name}`")
     });
     let shown = shown.collect::<Vec<_>>().join(", ");
@@ -117,9 +121,17 @@ pub fn undefined_symbols(linked: &Linked, targets: &BTreeSet<&str>) -> Vec<Strin
             notes.push(if kind == Kind::SharedLibrary {
                 in_shared_library(target, &names, lender)
             } else if lender.targets().any(|own| own == *target) {
+                let remedy = if names
+                    .iter()
+                    .all(|name| name.starts_with(b"_Q") || name.ends_with(b"_"))
+                {
+                    "`!$omp declare target` among the declarations of each"
+                } else {
+                    "the definition inside `#pragma omp declare target`"
+                };
                 format!(
                     "code for {device} uses {}, which {file} defines only for the host. \
-                     Put the definition inside `#pragma omp declare target`",
+                     Put {remedy}",
                     list(&names)
                 )
             } else {

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use omptarget_record::{Context, Kind};
+use omptarget_record::{Context, Kind, fortran};
 
 use super::evidence::{Evidence, Need, Usage};
 use super::summary::Subject;
@@ -47,7 +47,7 @@ pub fn for_finding(
         sends: of_kind(Kind::ToDevice),
         fetches: of_kind(Kind::FromDevice),
     };
-    match (problem, clause.own.context) {
+    let mut advice = match (problem, clause.own.context) {
         (Problem::UpdateOfUnmapped, _) => clause.for_skipped_update(),
         (Problem::MappedAtExit, _) => clause.for_missing_exit(),
         (Problem::RepeatedAllocation, Context::Routine) => {
@@ -61,7 +61,20 @@ pub fn for_finding(
         _ if can_stay_mapped(clause.own.usage) => clause.for_enclosing_region(),
         (Problem::RepeatedAllocation, _) => clause.no_change(),
         _ => clause.for_map_type(),
+    };
+    if fortran::is_source(subject.site()) {
+        advice.fix = in_fortran(&advice.fix);
     }
+    advice
+}
+
+/// Clauses are written alike in all languages, but a Fortran construct has a sentinel and an end.
+fn in_fortran(fix: &str) -> String {
+    let fix = fix.replace("`target ", "`!$omp target ");
+    fix.replace(
+        "` around the loop",
+        "` and `!$omp end target data` around the loop",
+    )
 }
 
 /// Whether one mapping for the whole loop would show each kernel the bytes that it saw.

@@ -239,7 +239,11 @@ impl Tally {
             let (cases, evidence) = detector.finish(has_exited);
             for case in cases {
                 let finding = (case.problem, case.subject.spelled(&texts));
-                self.costs.entry(finding).or_default().add(case.cost);
+                // No clause decides when a Fortran descriptor is sent.
+                let name = finding.1.name.as_deref().unwrap_or_default();
+                if !name.ends_with(crate::mend::flang::DESCRIPTOR) {
+                    self.costs.entry(finding).or_default().add(case.cost);
+                }
             }
             for (subject, evidence) in evidence {
                 let known = self.evidence.entry(subject.spelled(&texts));

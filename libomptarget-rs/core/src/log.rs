@@ -127,7 +127,7 @@ impl Listener for Log {
                         0 => format!("{teams} teams"),
                         _ => format!("{teams} teams of {threads} threads"),
                     };
-                    format!("launching {} with {shape}{}", kernel.text, at())
+                    format!("launching {kernel} with {shape}{}", at())
                 }
                 _ => return,
             },

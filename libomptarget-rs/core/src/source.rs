@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use std::ffi::{CStr, CString, c_char};
 use std::fmt;
 
+use omptarget_record::{fortran, function_and_line};
+
 use crate::sync::SpinLock;
 
 /// The address of a string of `;`-separated fields, or 0.
@@ -63,7 +65,8 @@ impl Location {
     }
 
     pub fn function(&self) -> Option<String> {
-        Some(self.0.parse(PathIs::First)?.1)
+        let (file, function, ..) = self.0.parse(PathIs::First)?;
+        Some(fortran::source_name(&function, fortran::is_source(&file)).into())
     }
 
     pub fn position(&self) -> Option<Position> {
@@ -98,7 +101,21 @@ impl Name {
 
     /// The list item as written, such as `grid[0:n]`.
     pub fn expression(&self) -> Option<String> {
-        Some(self.0.parse(PathIs::Second)?.0)
+        Some(self.parse()?.0).filter(|expression| expression != "unknown")
+    }
+
+    /// The expression, file, line and column. flang puts the file first.
+    fn parse(&self) -> Option<(String, String, u32, u32)> {
+        let of_flang = self.0.parse(PathIs::First);
+        // No designator has a `.`, nearly every path has one, and a C member may be called `f`.
+        match of_flang.filter(|(file, name, ..)| {
+            !name.is_empty()
+                && !name.contains(['.', '/'])
+                && (fortran::is_source(file) || file.starts_with('/'))
+        }) {
+            Some((file, expression, line, column)) => Some((expression, file, line, column)),
+            None => self.0.parse(PathIs::Second),
+        }
     }
 
     /// The expression, or a stand-in for programs built without `-g`.
@@ -107,7 +124,7 @@ impl Name {
     }
 
     pub fn declared_at(&self) -> Option<Position> {
-        let (_, file, line, column) = self.0.parse(PathIs::Second)?;
+        let (_, file, line, column) = self.parse()?;
         (line != 0).then_some(Position { file, line, column })
     }
 
@@ -131,6 +148,20 @@ impl KernelName {
         Self {
             id: region.unwrap_or(kept.as_ptr() as usize),
             text: kept.to_str().expect("it was a str"),
+        }
+    }
+}
+
+/// A Fortran region's kernel is shown by its procedure and line.
+impl fmt::Display for KernelName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let outlined = function_and_line(self.text);
+        match outlined.filter(|(function, _)| function.starts_with("_Q") || function.ends_with('_'))
+        {
+            Some((function, line)) => {
+                write!(f, "{} (line {line})", fortran::source_name(function, true))
+            }
+            None => f.write_str(self.text),
         }
     }
 }
@@ -181,5 +212,14 @@ mod tests {
         assert_eq!(name.declared_at().unwrap().to_string(), "heat.c:7:9");
         assert_eq!(name.kept(), name);
         assert_eq!(Name::of_symbol("table").declared_at(), None);
+        assert_eq!(intern(c";s.f;heat.c;7;9;;").or_unnamed(), "s.f");
+    }
+
+    #[test]
+    fn reads_flangs_names() {
+        let name = intern(c";/a;b/heat.f90;grid%cells(1:n);7;9;;");
+        assert_eq!(name.or_unnamed(), "grid%cells(1:n)");
+        assert_eq!(name.declared_at().unwrap().to_string(), "/a;b/heat.f90:7:9");
+        assert_eq!(intern(c";heat.f90;unknown;7;9;;").expression(), None);
     }
 }

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod fortran;
 pub mod ranks;
 pub mod trace;
 

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use omptarget_layout::{AMDGCN, Item, Layout, NVPTX};
+use omptarget_layout::{AMDGCN, FORTRAN_BITCODE, Item, Layout, NVPTX};
 
 /// In the checkout that this crate was built from.
 pub const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../device-rtl");
@@ -26,6 +26,17 @@ const MODULES: [(&str, &[&str]); 7] = [
     ("blocking_locks", &[]),
     ("link_is_optimized", &["-Xclang", "-disable-llvm-passes"]),
 ];
+
+/// More members, for a compiler that has a flang which offloads.
+const FORTRAN_MODULES: [(&str, &[&str]); 3] = [
+    (FORTRAN_LIBRARY, &["-Os"]),
+    ("fortran_numbers", &[]),
+    ("fortran_output", &["-Os"]),
+];
+const FORTRAN_LIBRARY: &str = "fortran_library";
+/// Keeps later optimisers out of a module. `fortran_library.cpp` says why.
+const SEAL: &str = "-c -flto -O1 -nogpulib -mllvm -force-remove-attribute=optsize \
+    -mllvm -force-attribute=noinline -mllvm -force-attribute=optnone";
 
 /// No processor is named, so that one build serves them all. `-ffreestanding` would keep the
 /// runtime from being inlined, and vectorising would hide its state from the optimiser.
@@ -96,30 +107,48 @@ impl Clang {
     pub fn build(&self, libdir: &Path, scratch: &Path) -> Result<()> {
         fs::create_dir_all(scratch)?;
         for (triple, triple_flags) in TRIPLE_FLAGS {
-            for (module, module_flags) in MODULES {
-                let name = format!("{module}-{triple}");
-                let bitcode = scratch.join(format!("{name}.bc"));
+            let compile = |module: &str, flags: &[&str], bitcode: &Path| {
                 let is_strict = MAJORS_FREE_OF_WARNINGS.contains(&self.major);
                 run(Command::new(&self.path)
                     .arg(format!("--target={triple}"))
                     .args(FLAGS.split(' ').chain(triple_flags.split(' ')))
-                    .args(module_flags)
+                    .args(flags)
                     .args(is_strict.then_some("-Werror"))
                     // Bitcode records its source's name, which is not to lead to the checkout.
                     .current_dir(SOURCES)
                     .arg(format!("{module}.cpp"))
-                    .args([Path::new("-o"), &bitcode]))?;
-                if self.has_legacy_device_link() {
+                    .args([Path::new("-o"), bitcode]))
+            };
+            if self.has_legacy_device_link() {
+                for (module, flags) in MODULES {
+                    let name = format!("{module}-{triple}");
+                    compile(module, flags, &scratch.join(format!("{name}.bc")))?;
                     let archive = libdir.join(inside_libdir(Item::LegacyDeviceArchive));
                     add_to_archive(
                         &archive,
                         &self.embed_in_host_object(&name, triple, scratch)?,
                     )?;
-                } else {
-                    let directory = libdir.join(inside_libdir(Item::DeviceDir(triple)));
-                    add_to_archive(&directory.join("libompdevice.a"), &bitcode)?;
                 }
+                continue;
             }
+            let directory = libdir.join(inside_libdir(Item::DeviceDir(triple)));
+            for (module, flags) in MODULES.into_iter().chain(FORTRAN_MODULES) {
+                let bitcode = scratch.join(format!("{module}-{triple}.bc"));
+                compile(module, flags, &bitcode)?;
+                if module == FORTRAN_LIBRARY {
+                    run(Command::new(&self.path)
+                        .arg(format!("--target={triple}"))
+                        .args(SEAL.split(' '))
+                        .args([&bitcode, Path::new("-o"), &bitcode]))?;
+                }
+                add_to_archive(&directory.join("libompdevice.a"), &bitcode)?;
+            }
+            let for_each_file = ["-fno-lto", "-emit-llvm"];
+            compile(
+                "fortran_inline",
+                &for_each_file,
+                &directory.join(FORTRAN_BITCODE),
+            )?;
         }
         let headers = libdir.join(inside_libdir(Item::DeviceHeaderDir));
         fs::create_dir_all(&headers)?;

@@ -108,7 +108,7 @@ fn library_dir(tree: &Layout, compiler: &Compiler) -> PathBuf {
 }
 
 /// The directory with the device runtime for `compiler`.
-fn device_dir(tree: &Layout, compiler: &Compiler, triple: &str) -> PathBuf {
+pub fn device_dir(tree: &Layout, compiler: &Compiler, triple: &str) -> PathBuf {
     if compiler.has_legacy_device_link() {
         library_dir(tree, compiler)
     } else {

@@ -22,6 +22,9 @@ pub const DRIVERS: [&str; 3] = ["cc", "c++", "fc"];
 /// NVIDIA's device math library, inside a CUDA toolkit or [`Item::PtxToolkit`].
 pub const LIBDEVICE: &str = "nvvm/libdevice/libdevice.10.bc";
 
+/// What is linked into each Fortran source file's code for a GPU, inside [`Item::DeviceDir`].
+pub const FORTRAN_BITCODE: &str = "libomptarget-fortran.bc";
+
 /// A file or directory of the tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Item<'a> {

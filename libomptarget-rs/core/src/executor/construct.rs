@@ -467,7 +467,7 @@ impl Construct {
 
     #[cold]
     pub(super) fn blame_kernel(&self, error: plugin::Error) -> Error {
-        Cause::Kernel(self.lane.site.kernel.text.into(), error).into()
+        Cause::Kernel(self.lane.site.kernel.to_string(), error).into()
     }
 
     /// Says where a failure happened, and leaves nobody waiting for this construct.

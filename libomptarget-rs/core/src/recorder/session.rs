@@ -3,7 +3,9 @@
 use std::cell::Cell;
 use std::{env, process};
 
-use omptarget_record::{Context, JOURNAL_VERSION, Kind, Record, TextId, function_and_line};
+use omptarget_record::{
+    Context, JOURNAL_VERSION, Kind, Record, TextId, fortran, function_and_line,
+};
 use rustc_hash::FxHashMap;
 
 use super::outputs::{Outputs, Paths};
@@ -117,12 +119,16 @@ impl Session {
     fn define_place(&mut self, place: Place, kernel: Option<&str>) -> PlaceTexts {
         let (location, _) = place;
         let outlined = kernel.and_then(function_and_line);
+        let outlined =
+            outlined.map(|(function, line)| (fortran::source_name(function, false), line));
         let site = (location
             .position()
             .map(|at| format!("{}:{}", at.file, at.line)))
-        .or(outlined.map(|(function, line)| format!("{function}():{line}")));
+        .or(outlined
+            .as_ref()
+            .map(|(function, line)| format!("{function}():{line}")));
         let function = kernel.map(|kernel| {
-            let from_name = outlined.map_or(kernel, |(function, _)| function);
+            let from_name = outlined.map_or(kernel.into(), |(function, _)| function);
             location.function().unwrap_or(from_name.into())
         });
         let [site, kernel] = [site, function].map(|text| text.map_or(0, |text| self.define(text)));

@@ -1,0 +1,27 @@
+//! The symbols of GPU code.
+
+use anyhow::Result;
+
+use crate::mend::Compilation;
+use crate::mend::llvm::{Linkage, Module, Value};
+
+/// flang exports every procedure, so a link would keep those that no kernel calls, and could assume
+/// nothing about the callers of the others.
+pub fn hide_procedures(module: &mut Module, _: &Compilation) -> Result<()> {
+    let procedures = module
+        .defined_functions()
+        .filter(|procedure| procedure.has_linkage(Linkage::External));
+    procedures.for_each(Value::hide);
+    Ok(())
+}
+
+/// flang names the lock of a `critical` construct with dots, which PTX does not allow. Each gets the
+/// name that clang gives it, so the two languages share a lock.
+pub fn rename_locks(module: &mut Module, _: &Compilation) -> Result<()> {
+    for lock in module.variables() {
+        if let Some(rest) = lock.name().strip_prefix(".gomp_critical_user_") {
+            lock.rename(&format!("_gomp_critical_user_{}", rest.replace('.', "$")));
+        }
+    }
+    Ok(())
+}

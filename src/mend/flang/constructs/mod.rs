@@ -1,0 +1,18 @@
+//! Mends of flang's own intermediate code: HLFIR, with MLIR's OpenMP operations.
+
+pub mod arithmetic;
+pub mod array_reductions;
+pub mod common_blocks;
+pub mod critical;
+pub mod device_addresses;
+pub mod do_concurrent;
+pub mod gaps;
+pub mod implicit_maps;
+pub mod main_thread;
+pub mod names;
+pub mod procedures;
+pub mod sections_of_arrays;
+pub mod tasks;
+pub mod worksharing;
+
+mod operations;

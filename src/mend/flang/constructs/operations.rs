@@ -1,0 +1,166 @@
+//! The shapes of flang 22's operations.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::mend::mlir::{Builder, Module, Operation, Value, inside};
+
+/// Segments of `omp.target`'s operands.
+pub mod target {
+    pub const HAS_DEVICE_ADDRESS: usize = 4;
+    pub const HOST_VALUES: usize = 5;
+    pub const IN_REDUCTION: usize = 7;
+    pub const MAPS: usize = 9;
+    pub const PRIVATE: usize = 10;
+}
+
+/// Segments of `omp.map.info`'s operands.
+pub mod map {
+    pub const BASE_ADDRESS_FIELD: usize = 1;
+    pub const MEMBERS: usize = 2;
+    pub const BOUNDS: usize = 3;
+}
+
+/// The operands of `omp.map.bounds`. The first two count from zero.
+pub mod bounds {
+    pub const LOWER: usize = 0;
+    pub const UPPER: usize = 1;
+    pub const EXTENT: usize = 2;
+    pub const STRIDE: usize = 3;
+}
+
+/// Those of an array whose type has them all.
+pub fn static_extents(array: &Value) -> Option<Vec<i64>> {
+    let parts = inside(array.inside("!fir.ref")?, "!fir.array")?.split('x');
+    let extents =
+        parts.take_while(|part| part.starts_with(|c: char| c == '?' || c.is_ascii_digit()));
+    extents.map(|extent| extent.parse().ok()).collect()
+}
+
+/// The maps of an `omp.target`, each with the argument that stands for its variable in the region.
+pub fn mapped_arguments(region: &Operation) -> impl Iterator<Item = (&Value, &Value)> {
+    let earlier = [
+        target::HAS_DEVICE_ADDRESS,
+        target::HOST_VALUES,
+        target::IN_REDUCTION,
+    ];
+    let first = earlier
+        .map(|clause| region.segment(clause).len())
+        .iter()
+        .sum();
+    let arguments = region.body().arguments.iter().skip(first);
+    (region.segment(target::MAPS).iter()).zip(arguments.map(|(argument, _)| argument))
+}
+
+/// The arguments of an `omp.target` that stand for its private variables.
+pub fn private_arguments(region: &Operation) -> impl Iterator<Item = &Value> {
+    let arguments = region.body().arguments.iter().rev();
+    arguments
+        .take(region.list("private_syms").len())
+        .map(|(argument, _)| argument)
+}
+
+pub fn is_device_procedure(operation: &Operation) -> bool {
+    let mark = operation.get("omp.declare_target");
+    operation.is("func.func") && mark.is_some_and(|mark| !mark.contains("(host)"))
+}
+
+/// The operations of a module's regions and device procedures.
+pub fn device_code(module: &Module) -> impl Iterator<Item = &Operation> {
+    let outermost = module.root.all().into_iter();
+    (outermost.filter(|outer| outer.is("omp.target") || is_device_procedure(outer)))
+        .flat_map(Operation::all)
+}
+
+/// The symbol that an operation defines.
+pub fn name_of(operation: &Operation) -> &str {
+    operation
+        .get("sym_name")
+        .unwrap_or_default()
+        .trim_matches('"')
+}
+
+pub fn map_flags(map: &Operation) -> Vec<&str> {
+    let flags = map.get("map_type").and_then(|flags| inside(flags, "#omp"));
+    let flags = flags.and_then(|flags| flags.strip_prefix("clause_map_flags "));
+    flags.unwrap_or_default().split('|').collect()
+}
+
+pub fn is_by_value(map: &Operation) -> bool {
+    map.get("map_capture_type") == Some("#omp<variable_capture_kind(ByCopy)>")
+}
+
+/// `flags` is like `to|from`.
+pub fn map_by_reference(map: &mut Operation, flags: &str) {
+    map.set("map_type", format!("#omp<clause_map_flags {flags}>"));
+    map.set("map_capture_type", "#omp<variable_capture_kind(ByRef)>");
+}
+
+/// Gives new flags to maps, which are known by the names of their results.
+pub fn change_maps(module: &mut Module, flags: &HashMap<String, &str>) {
+    module.root.for_each(&mut |operation| {
+        if let Some(flags) = operation
+            .results
+            .first()
+            .and_then(|result| flags.get(&result.name))
+        {
+            map_by_reference(operation, flags);
+        }
+    });
+}
+
+/// The names under which the code in `region` knows `variable`, or a part of it.
+pub fn aliases(region: &Operation, variable: &Value) -> HashSet<String> {
+    const RENAMING: [&str; 6] = [
+        "hlfir.declare",
+        "hlfir.designate",
+        "fir.convert",
+        "fir.embox",
+        "fir.emboxchar",
+        "fir.rebox",
+    ];
+    let mut names = HashSet::from([variable.name.clone()]);
+    for operation in region.all() {
+        if RENAMING.contains(&&operation.name[..]) && names.contains(&operation.operands[0].name) {
+            names.extend(operation.results.iter().map(|result| result.name.clone()));
+        }
+    }
+    names
+}
+
+/// The variable that a statement gives a value.
+pub fn assigned_by(operation: &Operation) -> Option<&Value> {
+    match &operation.name[..] {
+        "hlfir.assign" => operation.operands.get(1),
+        "omp.atomic.update" | "omp.atomic.write" => operation.operands.first(),
+        _ => None,
+    }
+}
+
+/// Adds a call of a function of the device runtime, which [`declare`] must make known.
+pub fn call<'a>(code: &'a mut Builder, name: &str, arguments: &[&Value]) -> &'a mut Operation {
+    code.add("fir.call", arguments)
+        .with("callee", format!("@\"{name}\""))
+}
+
+/// Declares a function if the module calls it. `signature` is like `(i32) -> ()`.
+pub fn declare(module: &mut Module, name: &str, signature: &str) {
+    let callee = format!("@\"{name}\"");
+    if module
+        .root
+        .all()
+        .iter()
+        .any(|operation| operation.get("callee") == Some(&callee))
+    {
+        let mut code = Builder::at(&module.root.location);
+        (code.add("func.func", &[]))
+            .with("sym_name", format!("\"{name}\""))
+            .with("sym_visibility", "\"private\"")
+            .with("function_type", signature)
+            .regions = vec![Vec::new()];
+        module
+            .root
+            .body_mut()
+            .operations
+            .append(&mut code.operations);
+    }
+}

@@ -1,0 +1,84 @@
+//! What flang gets wrong, or leaves to a runtime that GPUs lack.
+
+mod code;
+mod constructs;
+pub mod diagnostics;
+
+use std::ops::RangeInclusive;
+
+use super::Device::{Amd, Host, Nvidia};
+use super::{DEVICES, EVERYWHERE, GPUS, LATEST, Mend, llvm, mlir, recursion};
+
+/// The versions whose operations and kernels the mends know the shape of.
+pub const KNOWN_VERSIONS: RangeInclusive<u32> = 22..=22;
+
+/// Follows a variable's name in that of its descriptor.
+pub const DESCRIPTOR: &str = " (descriptor)";
+
+/// These come first, while constructs, clauses and variables are still explicit.
+pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
+    use constructs::*;
+    &[
+        Mend::new(22..=22, &[Host], procedures::refuse_dropped),
+        Mend::new(22..=22, EVERYWHERE, implicit_maps::prefer_maps),
+        Mend::new(22..=22, &[Host], implicit_maps::refuse_private_characters),
+        Mend::new(22..=22, &[Host], sections_of_arrays::restore_extents),
+        Mend::new(22..=22, &[Host], gaps::allow_for_gaps),
+        Mend::new(22..=22, &[Host], device_addresses::make_descriptors),
+        Mend::new(22..=22, EVERYWHERE, implicit_maps::map_characters),
+        Mend::new(
+            22..=22,
+            EVERYWHERE,
+            implicit_maps::keep_large_scalars_private,
+        ),
+        Mend::new(22..=22, EVERYWHERE, do_concurrent::return_scalars),
+        Mend::new(22..=22, &[Host], names::name_variables),
+        Mend::new(22..=22, &[Host], names::mark_places),
+        Mend::new(22..=22, DEVICES, common_blocks::hide_addresses),
+        Mend::new(22..=22, GPUS, main_thread::mark_regions),
+        Mend::new(22..=22, GPUS, array_reductions::combine_atomically),
+        Mend::new(22..=22, DEVICES, worksharing::run_workshare_on_one_thread),
+        Mend::new(22..=22, DEVICES, worksharing::refuse_linear),
+        Mend::new(22..=22, DEVICES, worksharing::mark_chunks),
+        Mend::new(22..=22, DEVICES, worksharing::mark_ordered_loops),
+        Mend::new(22..=22, DEVICES, worksharing::end_loops_with_barriers),
+        Mend::new(22..=22, GPUS, worksharing::run_sections_in_turn),
+        Mend::new(22..=22, &[Amd], tasks::run_in_place),
+        Mend::new(22..=22, &[Amd], critical::admit_lanes_in_turn),
+        Mend::new(22..=22, GPUS, arithmetic::call_own_functions),
+        Mend::new(22..=22, &[Nvidia], arithmetic::pass_complex_as_pairs),
+    ]
+};
+
+/// These follow, on LLVM's IR before it is optimised.
+pub const OF_CODE: &[Mend<llvm::Module>] = {
+    use code::*;
+    &[
+        Mend::new(22..=22, EVERYWHERE, atomics::pass_whole_values),
+        Mend::new(22..=22, &[Host], places::fill_in),
+        Mend::new(22..=22, &[Host], descriptors::name_address_fields),
+        Mend::new(22..=22, DEVICES, loops::pass_chunks),
+        Mend::new(22..=22, DEVICES, loops::keep_order),
+        Mend::new(22..=22, GPUS, unsupported::refuse),
+        Mend::new(22..=22, GPUS, heap::check_allocations),
+        Mend::new(22..=22, GPUS, heap::place_automatic_arrays),
+        Mend::new(22..=22, GPUS, generic_mode::start_workers),
+        Mend::new(22..=22, GPUS, sharing::move_variables_off_stack),
+        Mend::new(22..=22, GPUS, loops::show_bodies),
+        Mend::new(22..=22, &[Nvidia], symbols::rename_locks),
+        Mend::new(22..=22, GPUS, symbols::hide_procedures),
+        Mend::new(22..=22, GPUS, convergence::mark_functions),
+        Mend::new(19..=LATEST, GPUS, recursion::hide_results),
+        Mend::new(19..=LATEST, GPUS, math::call_vendor_library),
+        Mend::new(19..=LATEST, &[Amd], lines::describe_helpers),
+        Mend::new(19..=LATEST, &[Nvidia], lines::keep_only_numbers),
+    ]
+};
+
+/// A call of this, which [`code`] removes, is how [`constructs`] asks for generic mode.
+const NEEDS_MAIN_THREAD: &str = "__omptarget_rs_needs_main_thread";
+/// Likewise, a loop's body starts with a call that has the chunk for its teams or its threads.
+const TEAM_CHUNK: &str = "__omptarget_rs_team_chunk";
+const THREAD_CHUNK: &str = "__omptarget_rs_thread_chunk";
+/// Likewise, a call of this name and `file:line:column` says where the next construct stands.
+const PLACE: &str = "omptarget.place.";
