@@ -7,6 +7,7 @@ mod calls;
 pub mod clang;
 pub mod flang;
 pub mod llvm;
+mod marks;
 pub mod mlir;
 mod recursion;
 

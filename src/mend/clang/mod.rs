@@ -1,20 +1,19 @@
 //! What clang gets wrong in C and C++ for GPUs.
 
-mod atomics;
 mod constants;
 mod loops;
 pub mod results;
 mod scan;
 
 use super::llvm::Module;
-use super::{Device, GPUS, LATEST, Mend, recursion};
+use super::{Device, GPUS, LATEST, Mend, marks, recursion};
 
 pub const MENDS: &[Mend<Module>] = &[
     Mend::new(19..=LATEST, GPUS, scan::refuse),
     Mend::new(19..=LATEST, GPUS, constants::copy_from_host),
     Mend::new(19..=LATEST, GPUS, loops::nests::flatten),
     Mend::new(19..=LATEST, GPUS, loops::last_values::copy_from_last_thread),
-    Mend::new(19..=LATEST, &[Device::Amd], atomics::mark),
+    Mend::new(19..=LATEST, &[Device::Amd], marks::mark_atomics),
     Mend::new(19..=LATEST, GPUS, recursion::hide_results),
     Mend::new(
         19..=LATEST,

@@ -7,7 +7,7 @@ pub mod diagnostics;
 use std::ops::RangeInclusive;
 
 use super::Device::{Amd, Host, Nvidia};
-use super::{DEVICES, EVERYWHERE, GPUS, LATEST, Mend, llvm, mlir, recursion};
+use super::{DEVICES, EVERYWHERE, GPUS, LATEST, Mend, llvm, marks, mlir, recursion};
 
 /// The versions whose operations and kernels the mends know the shape of.
 pub const KNOWN_VERSIONS: RangeInclusive<u32> = 22..=22;
@@ -71,6 +71,7 @@ pub const OF_CODE: &[Mend<llvm::Module>] = {
         Mend::new(19..=LATEST, GPUS, recursion::hide_results),
         Mend::new(19..=LATEST, GPUS, math::call_vendor_library),
         Mend::new(19..=LATEST, &[Amd], lines::describe_helpers),
+        Mend::new(19..=LATEST, &[Amd], marks::mark_atomics),
         Mend::new(19..=LATEST, &[Nvidia], lines::keep_only_numbers),
     ]
 };

@@ -9,7 +9,7 @@ use omptarget_findings::{ATOMIC_COLUMN, ATOMICS_ARE_MARKED};
 use crate::mend::Compilation;
 use crate::mend::llvm::{Module, Value};
 
-pub fn mark(module: &mut Module, _: &Compilation) -> Result<()> {
+pub fn mark_atomics(module: &mut Module, _: &Compilation) -> Result<()> {
     let instructions = module.defined_functions().flat_map(Value::instructions);
     for access in instructions.filter(|access| access.is_atomic_or_volatile_access()) {
         module.set_column(access, ATOMIC_COLUMN);
