@@ -44,6 +44,10 @@ impl Report {
                 }
             }
         }
+        // A process takes a finding back with a negative count.
+        report
+            .findings
+            .retain(|finding| finding["count"].as_i64() > Some(0));
         Ok(report)
     }
 
@@ -59,7 +63,7 @@ impl Report {
                 .all(|field| other[field] == finding[field])
                 && lines(other) == lines(&finding)
         };
-        let count = |finding: &Value| finding["count"].as_u64().unwrap_or(0);
+        let count = |finding: &Value| finding["count"].as_i64().unwrap_or(0);
         match self.findings.iter_mut().find(is_repeat) {
             Some(first) => first["count"] = (count(first) + count(&finding)).into(),
             None => self.findings.push(finding),

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use omptarget_findings::hooks::ConstructId;
 
-use crate::Checker;
 use crate::findings::Use;
-use crate::report::Report;
+use crate::report::{FindingId, Report};
 use crate::variable::Variable;
+use crate::{Checker, moves};
 
 /// Further from a variable than this and its own size, an address is not taken for a bad index into it.
 const NEARBY: usize = 64 << 10;
@@ -28,19 +28,27 @@ pub fn may_be_bad(variable: &Variable, range: Range<usize>) -> bool {
         || variable.first_lost(range).is_some()
 }
 
-/// Returns whether there is a finding.
-pub fn read(report: &mut Report, variable: &Variable, range: Range<usize>, at: Use) -> bool {
+pub enum Read {
+    Good,
+    /// It is reported.
+    Stale,
+    /// It is reported, but the caller is to confirm that, or leave it to [`moves`].
+    Unwritten(Vec<FindingId>),
+}
+
+pub fn read(report: &mut Report, variable: &Variable, range: Range<usize>, at: Use) -> Read {
     let is_one_value = range.len() <= 4;
     if let Some(offset) = variable.first_unwritten(range.clone(), is_one_value) {
-        report.unwritten_read(variable, offset, at);
+        let own = |report: &mut Report| report.unwritten_read(variable, offset, at);
+        return Read::Unwritten(moves::blame(report, variable, offset, own));
     } else if let Some(offset) = variable.first_stale(range.clone()) {
         report.stale_on_device(variable, offset, at);
     } else if let Some((offset, writer)) = variable.first_lost(range).zip(variable.lost_from) {
         report.lost_before(variable, offset, at, writer);
     } else {
-        return false;
+        return Read::Good;
     }
-    true
+    Read::Stale
 }
 
 impl Checker {

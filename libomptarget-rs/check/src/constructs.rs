@@ -9,6 +9,7 @@ use omptarget_findings::hooks::{ConstructId, Operation, Site};
 use omptarget_findings::runtime::{Directive, Item, Stream};
 use rustc_hash::FxHashMap;
 
+use crate::moves::Suspects;
 use crate::places::Place;
 
 pub struct Construct {
@@ -21,6 +22,7 @@ pub struct Construct {
     pub launch: u64,
     /// Its kernel may be ordered against another by them.
     pub uses_atomics: bool,
+    pub suspects: Suspects,
     began: u64,
     ended: u64,
 }
@@ -71,6 +73,7 @@ impl Constructs {
             items,
             launch: 0,
             uses_atomics: false,
+            suspects: Suspects::default(),
             began,
             ended,
         });
@@ -201,6 +204,11 @@ impl Touches {
 
     pub fn at(&self, offset: usize) -> Option<Word> {
         self.0.get(offset / 4).copied()
+    }
+
+    /// The indices of the words that the construct was the last to write.
+    pub fn written_by(&self, construct: ConstructId) -> impl Iterator<Item = usize> {
+        (0..self.0.len()).filter(move |&index| self.0[index].write.construct == construct)
     }
 
     pub fn is_empty(&self) -> bool {

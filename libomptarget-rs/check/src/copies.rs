@@ -5,12 +5,12 @@ use std::ops::Range;
 use omptarget_findings::hooks::ConstructId;
 use omptarget_findings::runtime::{Copy, Directive, Way};
 
-use crate::Checker;
 use crate::constructs::{Constructs, CopiedRange};
 use crate::findings::Use;
 use crate::places::Place;
 use crate::report::Report;
 use crate::variable::Variable;
+use crate::{Checker, moves};
 
 fn range_in(variable: &Variable, copy: &Copy) -> Range<usize> {
     let offset = copy.address - variable.address;
@@ -163,7 +163,11 @@ fn check_fetching(
     at: Use,
 ) {
     if let Some(offset) = variable.first_unwritten(range.clone(), false) {
-        return report.unwritten_copy(variable, offset, at);
+        let own = |report: &mut Report| report.unwritten_copy(variable, offset, at);
+        for finding in moves::blame(report, variable, offset, own) {
+            report.confirm(finding);
+        }
+        return;
     }
     if is_paired {
         variable.look_at_host(range.clone());

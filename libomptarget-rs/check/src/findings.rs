@@ -4,7 +4,7 @@ use omptarget_findings::hooks::{Operation, Parties};
 
 use crate::constructs::writes;
 use crate::places::Place;
-use crate::report::Report;
+use crate::report::{FindingId, Report};
 use crate::variable::{Origin, Variable};
 use crate::variables::Released;
 
@@ -78,7 +78,7 @@ impl Report {
         at: Use,
         (other, accesses): (Place, [&'static str; 2]),
         words: impl FnOnce(&str, &str) -> (String, String),
-    ) {
+    ) -> FindingId {
         self.add(
             kind,
             &variable.name,
@@ -96,7 +96,7 @@ impl Report {
                     construct: at.construct,
                 }
             },
-        );
+        )
     }
 
     pub fn stale_on_device(&mut self, variable: &Variable, offset: usize, at: Use) {
@@ -136,16 +136,7 @@ impl Report {
         });
     }
 
-    /// Whether a kernel has only passed on to the variable what is reported already.
-    fn is_consequence(&self, variable: &Variable) -> bool {
-        matches!(variable.origin, Origin::Clause { is_sent: true, .. })
-            && (self.has(Kind::UnwrittenRead) || self.has(Kind::UnwrittenCopy))
-    }
-
-    pub fn unwritten_read(&mut self, variable: &Variable, offset: usize, at: Use) {
-        if self.is_consequence(variable) {
-            return;
-        }
+    pub fn unwritten_read(&mut self, variable: &Variable, offset: usize, at: Use) -> FindingId {
         let other = (variable.made_at, ["read by a kernel", "given storage"]);
         self.about(Kind::UnwrittenRead, (variable, offset as i64), at, other, |quoted, bare| {
             let fix = match variable.origin {
@@ -156,13 +147,10 @@ impl Report {
                 _ => "write it before it is read; what was sent had itself never been written".into(),
             };
             (format!("a kernel reads {quoted} where nothing has written it"), fix)
-        });
+        })
     }
 
-    pub fn unwritten_copy(&mut self, variable: &Variable, offset: usize, at: Use) {
-        if self.is_consequence(variable) {
-            return;
-        }
+    pub fn unwritten_copy(&mut self, variable: &Variable, offset: usize, at: Use) -> FindingId {
         let other = (variable.made_at, ["copied to the host", "given storage"]);
         self.about(
             Kind::UnwrittenCopy,
@@ -181,7 +169,7 @@ impl Report {
                     fix,
                 )
             },
-        );
+        )
     }
 
     pub fn copy_overwrites_host(&mut self, variable: &Variable, offset: usize, at: Use) {

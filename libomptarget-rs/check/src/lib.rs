@@ -14,6 +14,7 @@ mod constructs;
 mod copies;
 mod findings;
 mod host;
+mod moves;
 mod places;
 mod report;
 mod runtime;

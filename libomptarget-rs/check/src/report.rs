@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::OpenOptions;
 use std::io::Write;
+use std::mem::replace;
 use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
@@ -11,11 +12,29 @@ use serde_json::{Value, json};
 use crate::findings::{Finding, Kind};
 use crate::places::{Place, Places};
 
+#[derive(Clone, Copy, PartialEq)]
+pub struct FindingId(usize);
+
+/// See [`crate::moves`].
+#[derive(PartialEq)]
+enum Standing {
+    Open,
+    Aside,
+    Confirmed,
+}
+
+struct Entry {
+    line: Value,
+    count: i64,
+    written_count: i64,
+    standing: Standing,
+}
+
 pub struct Report {
     pub places: Places,
     directory: PathBuf,
-    /// Each with its number of repeats.
-    findings: FxHashMap<(Kind, String, [Place; 2]), (Value, u64)>,
+    findings: Vec<Entry>,
+    ids: FxHashMap<(Kind, String, [Place; 2]), FindingId>,
     limits: BTreeSet<String>,
 }
 
@@ -24,7 +43,8 @@ impl Report {
         Self {
             places: Places::default(),
             directory,
-            findings: Default::default(),
+            findings: Vec::new(),
+            ids: FxHashMap::default(),
             limits: BTreeSet::new(),
         }
     }
@@ -36,10 +56,10 @@ impl Report {
         variable: &str,
         places: [Place; 2],
         describe: impl FnOnce() -> Finding,
-    ) {
-        if let Some((_, repeats)) = self.findings.get_mut(&(kind, variable.into(), places)) {
-            *repeats += 1;
-            return;
+    ) -> FindingId {
+        if let Some(&id) = self.ids.get(&(kind, variable.into(), places)) {
+            self.findings[id.0].count += 1;
+            return id;
         }
         let finding = describe();
         let accesses = finding.accesses.iter().zip(places).map(|(what, place)| {
@@ -58,15 +78,31 @@ impl Report {
             "description": finding.description,
             "accesses": accesses.collect::<Value>(),
             "fix": finding.fix,
-            "count": 1,
         });
-        self.write(&line);
-        self.findings
-            .insert((kind, variable.into(), places), (line, 0));
+        let id = FindingId(self.findings.len());
+        self.ids.insert((kind, variable.into(), places), id);
+        self.findings.push(Entry {
+            line,
+            count: 1,
+            written_count: 0,
+            standing: Standing::Open,
+        });
+        self.write_count(id, 1);
+        id
     }
 
-    pub fn has(&self, kind: Kind) -> bool {
-        self.findings.keys().any(|(found, ..)| *found == kind)
+    /// Takes the finding back, unless it has been confirmed.
+    pub fn set_aside(&mut self, id: FindingId) {
+        if self.findings[id.0].standing == Standing::Open {
+            self.findings[id.0].standing = Standing::Aside;
+            self.write_count(id, 0);
+        }
+    }
+
+    pub fn confirm(&mut self, id: FindingId) {
+        if replace(&mut self.findings[id.0].standing, Standing::Confirmed) == Standing::Aside {
+            self.write_count(id, self.findings[id.0].count);
+        }
     }
 
     /// Says, once, what could not be checked.
@@ -77,18 +113,22 @@ impl Report {
         }
     }
 
-    /// The command adds up the counts of equal findings.
     pub fn write_counts(&mut self) {
-        let mut lines = Vec::new();
-        for (line, repeats) in self
-            .findings
-            .values_mut()
-            .filter(|(_, repeats)| *repeats > 0)
-        {
-            line["count"] = std::mem::take(repeats).into();
-            lines.push(line.clone());
+        for index in 0..self.findings.len() {
+            if self.findings[index].standing != Standing::Aside {
+                self.write_count(FindingId(index), self.findings[index].count);
+            }
         }
-        lines.iter().for_each(|line| self.write(line));
+    }
+
+    /// The command adds up the counts of equal findings, so this writes the difference.
+    fn write_count(&mut self, id: FindingId, count: i64) {
+        let entry = &mut self.findings[id.0];
+        let change = count - replace(&mut entry.written_count, count);
+        if change != 0 {
+            entry.line["count"] = change.into();
+            self.write(&self.findings[id.0].line);
+        }
     }
 
     /// The file is not kept open, since a program may close any descriptor.

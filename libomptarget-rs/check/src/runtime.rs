@@ -130,8 +130,12 @@ impl Checker {
                     false => simulators::LAUNCHING.set(own),
                 }
             }
-            Event::KernelFinished if stream.is_on_host => self.lift_traps(),
-            Event::KernelFinished => {}
+            Event::KernelFinished => {
+                if stream.is_on_host {
+                    self.lift_traps();
+                }
+                self.judge_moves(own);
+            }
         }
     }
 

@@ -5,6 +5,7 @@ use std::slice;
 
 use omptarget_findings::hooks::{Access, ConstructId, Hooks, Operation, Race, Site};
 
+use crate::accesses::Read;
 use crate::constructs::{Touch, Word, reads, writes};
 use crate::findings::Use;
 use crate::places::Place;
@@ -139,7 +140,16 @@ impl Checker {
         accesses::begin_use(variable, launch.unwrap_or(constructs.launches), at);
         if reads(access.operation) && accesses::may_be_bad(variable, range.clone()) {
             for start in range.clone().step_by(width) {
-                accesses::read(report, variable, start..start + width, at);
+                let read = accesses::read(report, variable, start..start + width, at);
+                if let (Read::Unwritten(findings), Some(construct)) =
+                    (read, constructs.get_mut(own))
+                {
+                    let words = start / 4..(start + width).div_ceil(4);
+                    construct.suspects.add(
+                        &findings,
+                        words.filter(|&word| variable.is_poison(word)).count(),
+                    );
+                }
             }
         }
         if is_write {

@@ -10,6 +10,7 @@ use rustc_hash::FxHashSet;
 
 use crate::constructs::Touches;
 use crate::places::Place;
+use crate::report::FindingId;
 
 /// What the simulators fill new memory with: a NaN, a negative integer and no valid pointer.
 pub const POISON: [u8; 4] = 0xfff5_a5a5_u32.to_le_bytes();
@@ -91,6 +92,8 @@ pub struct Variable {
     pub lost_from: Option<Place>,
     pub host_writers: HostWriters,
     pub touches: Touches,
+    /// The reads of unwritten bytes by kernels that may have stored them here.
+    pub moved_by: Vec<FindingId>,
     /// The stretches that have had a mark of [`HOST_IS_NEWER`].
     changed_stretches: FxHashSet<usize>,
 }
@@ -151,6 +154,7 @@ impl Variable {
             lost_from: None,
             host_writers: HostWriters::default(),
             touches: Touches::default(),
+            moved_by: Vec::new(),
             changed_stretches: FxHashSet::default(),
         }
     }
@@ -373,7 +377,7 @@ impl Variable {
     }
 
     /// Whether the word with this index is, as far as the variable reaches.
-    fn is_poison(&self, word: usize) -> bool {
+    pub fn is_poison(&self, word: usize) -> bool {
         let bytes = self.device().get(4 * word..).unwrap_or_default();
         !bytes.is_empty()
             && bytes

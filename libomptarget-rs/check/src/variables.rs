@@ -158,6 +158,13 @@ impl Variables {
         (address - variable.address < variable.bytes && !variable.is_unmapped).then_some(variable)
     }
 
+    /// The mapped variables that this launch or a later one has used.
+    pub fn used_since(&mut self, launch: u64) -> impl Iterator<Item = &mut Variable> {
+        let variables = self.by_address.values_mut();
+        variables
+            .filter(move |variable| variable.looked_for_launch >= launch && !variable.is_unmapped)
+    }
+
     /// Mapped or not.
     pub fn starting_at(&mut self, address: usize) -> Option<&mut Variable> {
         self.by_address.get_mut(&address)

@@ -17,12 +17,13 @@ type Mistake = (
 );
 
 #[rustfmt::skip]
-const ON_ANY_DEVICE: [Mistake; 15] = [
+const ON_ANY_DEVICE: [Mistake; 16] = [
     ("not_sent", "stale-on-device", "weights", Some(17), "`target update to(weights)`"),
     ("halo_not_sent", "stale-on-device", "u[:LARGE]", Some((1 << 18) - 1000), "target update to(u"),
     ("global_not_sent", "stale-on-device", "gain", Some(0), "`target update to(gain)`"),
     ("from_for_tofrom", "unwritten-read", "level", None, "`map(tofrom: level)`"),
     ("last_not_written", "unwritten-read", "counts", Some(255), "`map(to: counts)`"),
+    ("moved_and_fetched", "unwritten-read", "source", None, "`map(to: source)`"),
     ("half_copied_back", "unwritten-copy", "field", None, "`map(tofrom: field)`"),
     ("not_fetched", "stale-on-host", "field", Some(3), "`target update from(field)`"),
     ("to_for_tofrom", "stale-on-host", "y", Some(9), "`map(tofrom: y)`"),

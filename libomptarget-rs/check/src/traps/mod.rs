@@ -19,6 +19,7 @@ use omptarget_findings::arena as told;
 use omptarget_findings::hooks::ConstructId;
 use rustc_hash::FxHashMap;
 
+use crate::accesses::Read;
 use crate::findings::Use;
 use crate::places::{Place, file_holding};
 use crate::report::Report;
@@ -47,6 +48,8 @@ struct Operand {
     reads: bool,
     writes: bool,
     element_bytes: Option<usize>,
+    /// What it reads is next stored, elsewhere than on the stack.
+    is_moved: bool,
 }
 
 enum Verdict {
@@ -336,7 +339,7 @@ impl Checker {
                 .get(&page.start)
                 .is_some_and(|watch| !watch.is_over) =>
             {
-                self.judge_access(page, machine::operand(context, address), at)
+                self.judge_access(page, machine::operand(context, address, &self.traps.arena), at)
             }
             // Another thread has opened the page since, or the process has no region left to do so.
             _ if block.is_some() || self.traps.watched.contains_key(&page.start) => {
@@ -346,7 +349,7 @@ impl Checker {
                 Verdict::Retry
             }
             _ if self.traps.arena.holds(address) && self.traps.running > 0 => {
-                let operand = machine::operand(context, address);
+                let operand = machine::operand(context, address, &self.traps.arena);
                 let is_write = operand.as_ref().is_some_and(|operand| operand.writes);
                 self.blame_address(
                     operand.map_or(address..address + 1, |operand| operand.range),
@@ -485,8 +488,22 @@ impl Checker {
         if !is_exact && !operand.writes {
             range.end = range.start + 1;
         }
-        let has_finding =
-            operand.reads && accesses::read(&mut self.report, variable, range.clone(), at);
+        let read = operand
+            .reads
+            .then(|| accesses::read(&mut self.report, variable, range.clone(), at));
+        let has_finding = match read {
+            None | Some(Read::Good) => false,
+            Some(Read::Stale) => true,
+            Some(Read::Unwritten(findings)) => {
+                if let Some(construct) = self.constructs.get_mut(self.traps.construct) {
+                    construct.suspects.add(&findings, 0);
+                }
+                for &finding in findings.iter().filter(|_| !operand.is_moved) {
+                    self.report.confirm(finding);
+                }
+                !operand.is_moved
+            }
+        };
         if operand.writes {
             variable.note_device_write(range);
         }

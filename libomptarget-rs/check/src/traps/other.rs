@@ -3,6 +3,7 @@
 use libc::ucontext_t;
 
 use super::Operand;
+use super::arena::Arena;
 
 pub const CAN_STEP: bool = false;
 
@@ -12,6 +13,6 @@ pub fn instruction_address(context: &ucontext_t) -> usize {
 
 pub fn set_stepping(_: &mut ucontext_t, _: bool) {}
 
-pub fn operand(_: &ucontext_t, _: usize) -> Option<Operand> {
+pub fn operand(_: &ucontext_t, _: usize, _: &Arena) -> Option<Operand> {
     None
 }

@@ -4,17 +4,19 @@ use std::ops::Range;
 
 use iced_x86::{
     Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess,
-    Register,
+    OpKind, Register,
 };
 use libc::ucontext_t;
 
 use super::Operand;
+use super::arena::Arena;
 
 pub const CAN_STEP: bool = true;
 const TRAP_FLAG: i64 = 0x100;
 const LONGEST_INSTRUCTION: usize = 15;
 /// How many instructions may lie between a load and the first use of its register.
 const LOOK_AHEAD: usize = 16;
+const LARGEST_FRAME: u64 = 1 << 20;
 
 pub fn instruction_address(context: &ucontext_t) -> usize {
     context.uc_mcontext.gregs[libc::REG_RIP as usize] as usize
@@ -27,7 +29,7 @@ pub fn set_stepping(context: &mut ucontext_t, is_stepping: bool) {
 }
 
 /// The operand that has faulted at `address`. `None` for an instruction that repeats itself.
-pub fn operand(context: &ucontext_t, address: usize) -> Option<Operand> {
+pub fn operand(context: &ucontext_t, address: usize, arena: &Arena) -> Option<Operand> {
     use libc::*;
     const IN_ORDER: [c_int; 16] = [
         REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI, REG_R8, REG_R9,
@@ -69,16 +71,23 @@ pub fn operand(context: &ucontext_t, address: usize) -> Option<Operand> {
             reads: !is_write,
             writes: is_write,
             element_bytes: None,
+            is_moved: false,
         });
     };
-    if let Some(part) = broadcast_part(&instruction, decoder) {
+    let user = first_user(&instruction, decoder);
+    if let Some(part) = user.and_then(|user| broadcast_part(&instruction, &user)) {
         return Some(Operand {
             range: range.start + part.start..range.start + part.end,
             reads: true,
             writes: false,
             element_bytes: Some(part.len()),
+            is_moved: false,
         });
     }
+    let is_on_stack = |base| {
+        let above_top = |address: u64| address.wrapping_sub(registers[REG_RSP as usize] as u64);
+        value(base, 0, 0).is_some_and(|address| above_top(address) < LARGEST_FRAME && !arena.holds(address as usize))
+    };
     // These move any type.
     let is_typeless = matches!(
         instruction.mnemonic(),
@@ -90,28 +99,70 @@ pub fn operand(context: &ucontext_t, address: usize) -> Option<Operand> {
         writes: memory.access() != OpAccess::Read,
         element_bytes: Some(memory.memory_size().element_size())
             .filter(|&bytes| bytes <= 8 && !is_typeless),
+        is_moved: user
+            .is_some_and(|user| stores_it(&instruction, &user) && !is_on_stack(user.memory_base())),
     })
 }
 
-/// To fill a register with one number, the compiler may load its neighbours too. Returns which of
-/// the loaded bytes that number is, if the code that follows does so.
-fn broadcast_part(load: &Instruction, mut following: Decoder) -> Option<Range<usize>> {
+/// Whether it does nothing but bring a value from one place to another.
+fn is_plain_move(instruction: &Instruction) -> bool {
     use Mnemonic::*;
-    let register = load.op0_register();
-    let is_whole = matches!(
-        load.mnemonic(),
-        Movups | Movupd | Movdqu | Movaps | Movapd | Movdqa
-    );
-    let is_user =
-        |next: &Instruction| [next.op0_register(), next.op1_register()].contains(&register);
-    if !is_whole || !register.is_xmm() {
+    matches!(
+        instruction.mnemonic(),
+        Mov | Movd
+            | Movq
+            | Movss
+            | Movsd
+            | Movups
+            | Movupd
+            | Movdqu
+            | Movaps
+            | Movapd
+            | Movdqa
+            | Vmovd
+            | Vmovq
+            | Vmovss
+            | Vmovsd
+            | Vmovups
+            | Vmovupd
+            | Vmovdqu
+            | Vmovaps
+            | Vmovapd
+            | Vmovdqa
+    )
+}
+
+/// The next instruction that uses the register which a load has filled, if it follows soon.
+fn first_user(load: &Instruction, mut following: Decoder) -> Option<Instruction> {
+    if !is_plain_move(load) || load.op0_kind() != OpKind::Register {
         return None;
     }
-    let user = (following.iter().take(LOOK_AHEAD))
+    let (register, mut factory) = (
+        load.op0_register().full_register(),
+        InstructionInfoFactory::new(),
+    );
+    (following.iter().take(LOOK_AHEAD))
         .take_while(|next| next.flow_control() == FlowControl::Next)
-        .find(is_user)
-        .filter(|user| user.op1_register() == register)?;
-    let is_alone = user.op0_register() == register;
+        .find(|next| {
+            let mut used = factory.info(next).used_registers().iter();
+            used.any(|used| used.register().full_register() == register)
+        })
+}
+
+fn stores_it(load: &Instruction, user: &Instruction) -> bool {
+    is_plain_move(user)
+        && user.op0_kind() == OpKind::Memory
+        && user.op1_register() == load.op0_register()
+}
+
+/// To fill a register with one number, the compiler may load its neighbours too. Returns which of
+/// the loaded bytes that number is, if the user does so.
+fn broadcast_part(load: &Instruction, user: &Instruction) -> Option<Range<usize>> {
+    use Mnemonic::*;
+    if load.memory_size().size() != 16 || user.op1_register() != load.op0_register() {
+        return None;
+    }
+    let is_alone = user.op0_register() == load.op0_register();
     let lane =
         |bytes: usize, index: u8| Some(bytes * usize::from(index)..bytes * usize::from(index + 1));
     match (user.mnemonic(), user.immediate8()) {

@@ -63,6 +63,13 @@ static void last_not_written(void) {
   }
 }
 
+static void moved_and_fetched(void) {
+  double source[N] = {1};
+#pragma omp target teams distribute parallel for map(alloc : source) map(from : field) // moved_and_fetched 2
+  for (int i = 0; i < N; i++)
+    field[i] = source[N - 1 - i]; // moved_and_fetched 1
+}
+
 static void half_copied_back(void) {
 #pragma omp target map(from : field) // half_copied_back 1, half_copied_back 2
   for (int i = 0; i < N / 2; i++)
@@ -199,6 +206,23 @@ static void exchange_halos(void) {
   }
 }
 
+// The corners are copied along with the rest, though nothing writes or uses them.
+static void reflect_unwritten_corners(void) {
+  double grid[16][16], sum = 0;
+#pragma omp target data map(alloc : grid)
+  for (int step = 0; step < 2; step++) {
+#pragma omp target teams distribute parallel for collapse(2)
+    for (int j = 1; j < 16; j++)
+      for (int i = 1; i < 15; i++)
+        grid[j][i] = i;
+#pragma omp target teams distribute parallel for
+    for (int i = 0; i < 16; i++)
+      grid[0][i] = grid[2][i];
+#pragma omp target map(sum)
+    sum += grid[0][5];
+  }
+}
+
 static void leave_padding_unwritten(void) {
   struct { char tag; double value; int count; } made[N], copied[N];
 #pragma omp target data map(from : made, copied)
@@ -260,6 +284,7 @@ static void order_tasks(void) {
 
 static void correct(void) {
   exchange_halos();
+  reflect_unwritten_corners();
   leave_padding_unwritten();
   change_what_no_kernel_reads();
   reset_by_sending_again();
@@ -269,7 +294,7 @@ static void correct(void) {
 int main(int count, char **arguments) {
 #define CASE(name) if (!strcmp(arguments[1], #name)) return name(), 0
   CASE(not_sent); CASE(halo_not_sent); CASE(global_not_sent); CASE(from_for_tofrom); CASE(last_not_written);
-  CASE(half_copied_back); CASE(not_fetched); CASE(to_for_tofrom); CASE(written_to_a_file); CASE(lost_between_regions); CASE(results_overwritten);
+  CASE(moved_and_fetched); CASE(half_copied_back); CASE(not_fetched); CASE(to_for_tofrom); CASE(written_to_a_file); CASE(lost_between_regions); CASE(results_overwritten);
   CASE(boundary_overwritten); CASE(section_too_short); CASE(section_starts_late); CASE(used_after_unmap);
   CASE(pointer_not_mapped); CASE(no_atomic); CASE(no_depend); CASE(no_taskwait); CASE(result_not_awaited); CASE(correct);
   return 7;
