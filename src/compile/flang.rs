@@ -14,10 +14,10 @@ use anyhow::{Context, Result, ensure};
 use omptarget_layout::{AMDGCN, FORTRAN_BITCODE, Layout, NVPTX};
 use omptarget_toolchain::{Compiler, Request, vendor};
 
-use super::flang_modules;
 use super::jobs::{
     HOST_MODULE, Job, Jobs, device_of, has, take_option, value_of, with, with_input,
 };
+use super::{check_fortran, flang_modules};
 use crate::mend::flang::{KNOWN_VERSIONS, OF_CODE, OF_CONSTRUCTS, diagnostics};
 use crate::mend::{Compilation, Device, llvm, mlir};
 
@@ -28,6 +28,7 @@ const DEBUG_LEVEL: &str = "-debug-info-kind=";
 pub struct Flang<'a> {
     pub tree: &'a Layout,
     pub compiler: &'a Compiler,
+    pub is_checked: bool,
     pub libdevice: Option<PathBuf>,
 }
 
@@ -77,6 +78,7 @@ impl Flang<'_> {
             host_module: None,
             device_runtime: device_runtime.as_deref().filter(|archive| archive.exists()),
         };
+        let is_instrumented = self.is_checked && device == Device::Host;
         let mut job = job.clone();
         let mut libraries: Vec<OsString> = Vec::new();
         libraries.extend(
@@ -93,7 +95,7 @@ impl Flang<'_> {
                 .map(Into::into),
         );
 
-        let Some(file) = lower(plan, &job, &compilation)? else {
+        let Some(file) = lower(plan, &job, &compilation, is_instrumented)? else {
             return plan.run(&with(&job, &["-w"]));
         };
         let mut module = llvm::Module::read(&file)?;
@@ -103,6 +105,9 @@ impl Flang<'_> {
             &env::current_dir()?.to_string_lossy(),
         );
         compilation.mend(&mut module, OF_CODE)?;
+        if is_instrumented {
+            check_fortran::instrument(&module);
+        }
         module.write(&file)?;
 
         let mut last = with_input(&job, "ir", &file);
@@ -119,7 +124,12 @@ impl Flang<'_> {
 }
 
 /// Gives the file with the source's unoptimised IR, or `None` if the source has nothing to mend.
-fn lower(plan: &Jobs, job: &Job, compilation: &Compilation) -> Result<Option<PathBuf>> {
+fn lower(
+    plan: &Jobs,
+    job: &Job,
+    compilation: &Compilation,
+    is_instrumented: bool,
+) -> Result<Option<PathBuf>> {
     const GENERIC_SYNTAX: [&str; 4] = [
         "-mmlir",
         "-mlir-print-op-generic",
@@ -142,7 +152,7 @@ fn lower(plan: &Jobs, job: &Job, compilation: &Compilation) -> Result<Option<Pat
     eprint!("{said}");
     diagnostics::refuse(&said).and(outcome)?;
     let text = fs::read_to_string(&constructs)?;
-    if !compilation.device.is_gpu() && !text.contains("\"omp.") {
+    if !is_instrumented && !compilation.device.is_gpu() && !text.contains("\"omp.") {
         return Ok(None);
     }
     let mut module = mlir::Module::parse(&text).context("cannot read flang's intermediate code")?;

@@ -1,6 +1,7 @@
 //! `omptarget cc`, `c++` and `fc`: the compiler, with the flags that a working build needs.
 
 mod check;
+mod check_fortran;
 mod clang;
 mod flang;
 mod flang_modules;
@@ -115,6 +116,7 @@ pub fn run(tree: &Layout, language: Language, arguments: Vec<OsString>) -> Resul
     let flang = flang::Flang {
         tree,
         compiler: &compiler,
+        is_checked,
         libdevice: flags.cuda_for_flang.and_then(|cuda| cuda.libdevice),
     };
     let is_done = match language {

@@ -3,6 +3,7 @@
 use std::slice;
 
 use omptarget_findings::runtime::{Directive, Event, Item, Listener, Storage, Stream};
+use omptarget_record::fortran;
 
 use crate::places::Place;
 use crate::variable::{Origin, Variable, host_has};
@@ -51,6 +52,19 @@ extern "C" fn shares_memory() {
             .report
             .add_limit("data that the device shares with the host, which is never copied")
     });
+}
+
+/// How a clause would name the variable that has this symbol.
+fn name_in_source(symbol: &str) -> String {
+    let in_cpp = cpp_demangle::Symbol::new(symbol)
+        .ok()
+        .filter(|_| symbol.starts_with("_Z"));
+    in_cpp
+        .and_then(|symbol| symbol.demangle().ok())
+        .unwrap_or_else(|| {
+            let with_scopes = fortran::source_name(symbol, false);
+            with_scopes.rsplit("::").next().unwrap_or(symbol).into()
+        })
 }
 
 impl Checker {
@@ -226,7 +240,7 @@ impl Checker {
             // SAFETY: the image's storage lasts while its module does, and is not written here.
             let mut variable = unsafe {
                 Variable::new(
-                    name,
+                    &name_in_source(name),
                     Origin::DeclareTarget,
                     Place::Unknown,
                     address..address + bytes,

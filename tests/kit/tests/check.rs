@@ -1,11 +1,13 @@
 //! `omptarget check`, on each kind of mistake and each device.
 
 use std::fs;
+use std::path::PathBuf;
 
 use omptarget_testkit::{Binary, Build, Outcome, Target, checkout, execute, omptarget, tempdir};
 use serde_json::Value;
 
-const SOURCE: &str = "tests/kit/tests/inputs/mistakes.c";
+const IN_C: &str = "mistakes.c";
+const IN_FORTRAN: &str = "mistakes.f90";
 
 /// A scenario, its kind of finding, the variable, the element, and words of the fix.
 type Mistake = (
@@ -45,8 +47,20 @@ const ON_SIMULATORS: [Mistake; 5] = [
     ("result_not_awaited", "stale-on-host", "field", Some(2), "`taskwait`"),
 ];
 
-fn build(target: Target, flags: &[&str]) -> Binary {
-    Build::new(SOURCE)
+#[rustfmt::skip]
+const OF_FORTRAN: [Mistake; 4] = [
+    ("not_sent", "stale-on-device", "level", Some(17), "`target update to(level)`"),
+    ("global_not_sent", "stale-on-device", "gain", None, "`target update to(gain)`"),
+    ("from_for_tofrom", "unwritten-read", "level", None, "`map(tofrom: level)`"),
+    ("not_fetched", "stale-on-host", "field", Some(13), "`target update from(field)`"),
+];
+
+fn path_of(source: &str) -> PathBuf {
+    checkout().join("tests/kit/tests/inputs").join(source)
+}
+
+fn build(source: &str, target: Target, flags: &[&str]) -> Binary {
+    Build::new(path_of(source))
         .target(target)
         .flags(["-g"])
         .flags(flags.to_vec())
@@ -67,11 +81,12 @@ fn check(program: &Binary, scenario: &str) -> (Outcome, Value) {
 }
 
 /// The line that is marked for the scenario's first or second access, with that remark if any is.
-fn marked_line(scenario: &str, access: usize, remark: &str) -> usize {
-    let source = fs::read_to_string(checkout().join(SOURCE)).unwrap();
+fn marked_line(source: &str, scenario: &str, access: usize, remark: &str) -> usize {
+    let source = fs::read_to_string(path_of(source)).unwrap();
     let find = |mark: String| {
         let is_marked = |line: &str| {
             line.split_once("// ")
+                .or(line.rsplit_once("! "))
                 .is_some_and(|(_, marks)| marks.split(", ").any(|one| one == mark))
         };
         source.lines().position(is_marked)
@@ -82,7 +97,7 @@ fn marked_line(scenario: &str, access: usize, remark: &str) -> usize {
 }
 
 fn assert_finds(
-    program: &Binary,
+    (source, program): (&str, &Binary),
     &(scenario, kind, variable, element, fix): &Mistake,
     remark: &str,
 ) {
@@ -102,10 +117,10 @@ fn assert_finds(
     );
     assert!(finding["fix"].as_str().unwrap().contains(fix), "{outcome}");
     for access in [1, 2] {
-        let line = marked_line(scenario, access, remark);
+        let line = marked_line(source, scenario, access, remark);
         assert_eq!(finding["accesses"][access - 1]["line"], line, "{outcome}");
         assert!(
-            outcome.stderr.contains(&format!("mistakes.c:{line}\n")),
+            outcome.stderr.contains(&format!("{source}:{line}\n")),
             "{outcome}"
         );
     }
@@ -126,18 +141,18 @@ fn assert_silent(program: &Binary) {
 #[test]
 fn on_the_host_device() {
     for level in ["-O0", "-O2"] {
-        let program = build(Target::HOST, &["--check", level]);
+        let program = build(IN_C, Target::HOST, &["--check", level]);
         ON_ANY_DEVICE
             .iter()
-            .for_each(|mistake| assert_finds(&program, mistake, "on the host device"));
+            .for_each(|mistake| assert_finds((IN_C, &program), mistake, "on the host device"));
         assert_silent(&program);
     }
 }
 
 fn on_simulator(target: Target) {
-    let program = build(target, &["--check"]);
+    let program = build(IN_C, target, &["--check"]);
     (ON_ANY_DEVICE.iter().chain(&ON_SIMULATORS))
-        .for_each(|mistake| assert_finds(&program, mistake, ""));
+        .for_each(|mistake| assert_finds((IN_C, &program), mistake, ""));
     assert_silent(&program);
 }
 
@@ -152,9 +167,25 @@ fn on_the_simulated_amd_gpu() {
 }
 
 #[test]
+fn in_fortran() {
+    for (target, level, remark) in [
+        (Target::HOST, "-O0", "on the host device"),
+        (Target::HOST, "-O2", "on the host device"),
+        (Target::SM_90, "-O2", ""),
+        (Target::GFX90A, "-O2", ""),
+    ] {
+        let program = build(IN_FORTRAN, target, &["--check", level]);
+        for mistake in &OF_FORTRAN {
+            assert_finds((IN_FORTRAN, &program), mistake, remark);
+        }
+        assert_silent(&program);
+    }
+}
+
+#[test]
 fn any_binary_is_checked_but_for_the_hosts_reads() {
-    let program = build(Target::HOST, &[]);
-    assert_finds(&program, &ON_ANY_DEVICE[0], "without --check");
+    let program = build(IN_C, Target::HOST, &[]);
+    assert_finds((IN_C, &program), &ON_ANY_DEVICE[0], "without --check");
     assert_silent(&program);
     let (outcome, report) = check(&program, "not_fetched");
     outcome.assert_success();
@@ -167,7 +198,7 @@ fn any_binary_is_checked_but_for_the_hosts_reads() {
 
 #[test]
 fn a_checked_build_runs_as_usual_and_the_status_is_the_programs() {
-    let program = build(Target::HOST, &["--check", "-O2"]);
+    let program = build(IN_C, Target::HOST, &["--check", "-O2"]);
     let outcome = program.run().arg("not_fetched").finish();
     assert_eq!(outcome.assert_success().stderr, "");
     let (outcome, _) = check(&program, "no such scenario");

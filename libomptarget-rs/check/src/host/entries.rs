@@ -67,21 +67,26 @@ struct Descriptor {
     dimensions: [[isize; 3]; 0],
 }
 
-/// Fortran's runtime library is about to read the whole array.
-unsafe extern "C" fn read_array(
+/// Fortran's runtime library is about to read or write the whole array.
+unsafe extern "C" fn access_array<const IS_WRITE: bool>(
     descriptor: *const Descriptor,
     _: usize,
     _: usize,
     returns_to: usize,
 ) {
-    fn read(start: usize, bytes: usize, dimensions: &[[isize; 3]], returns_to: usize) {
+    fn visit<const IS_WRITE: bool>(
+        start: usize,
+        bytes: usize,
+        dimensions: &[[isize; 3]],
+        returns_to: usize,
+    ) {
         match *dimensions {
-            [] => access::<false>(start, bytes, 0, returns_to),
+            [] => access::<IS_WRITE>(start, bytes, 0, returns_to),
             [[_, extent, stride], ref outer @ ..] if stride == bytes as isize => {
-                read(start, bytes * extent.max(0) as usize, outer, returns_to)
+                visit::<IS_WRITE>(start, bytes * extent.max(0) as usize, outer, returns_to)
             }
             [ref inner @ .., [_, extent, stride]] => (0..extent).for_each(|index| {
-                read(
+                visit::<IS_WRITE>(
                     start.wrapping_add_signed(index * stride),
                     bytes,
                     inner,
@@ -99,7 +104,7 @@ unsafe extern "C" fn read_array(
         )
     };
     if head.base != 0 && crate::CHECKER.get().is_some() {
-        read(head.base, head.element_bytes, dimensions, returns_to);
+        visit::<IS_WRITE>(head.base, head.element_bytes, dimensions, returns_to);
     }
 }
 
@@ -143,7 +148,8 @@ entries! {
     __omptarget_check_memcpy => copy;
     __omptarget_check_memmove => copy;
     __omptarget_check_memset => fill;
-    __omptarget_check_array => read_array;
+    __omptarget_check_load_array => access_array::<false>;
+    __omptarget_check_store_array => access_array::<true>;
     __wrap_memcmp => compare;
     __wrap_bcmp => compare;
     __wrap_write => write;

@@ -339,7 +339,11 @@ impl Checker {
                 .get(&page.start)
                 .is_some_and(|watch| !watch.is_over) =>
             {
-                self.judge_access(page, machine::operand(context, address, &self.traps.arena), at)
+                self.judge_access(
+                    page,
+                    machine::operand(context, address, &self.traps.arena),
+                    at,
+                )
             }
             // Another thread has opened the page since, or the process has no region left to do so.
             _ if block.is_some() || self.traps.watched.contains_key(&page.start) => {

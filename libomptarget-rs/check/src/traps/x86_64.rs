@@ -86,7 +86,9 @@ pub fn operand(context: &ucontext_t, address: usize, arena: &Arena) -> Option<Op
     }
     let is_on_stack = |base| {
         let above_top = |address: u64| address.wrapping_sub(registers[REG_RSP as usize] as u64);
-        value(base, 0, 0).is_some_and(|address| above_top(address) < LARGEST_FRAME && !arena.holds(address as usize))
+        value(base, 0, 0).is_some_and(|address| {
+            above_top(address) < LARGEST_FRAME && !arena.holds(address as usize)
+        })
     };
     // These move any type.
     let is_typeless = matches!(
