@@ -53,7 +53,12 @@ pub fn return_scalars(module: &mut Module, _: &Compilation) -> Result<()> {
 /// Each thread keeps its own copy, since every iteration may use the variable as a temporary.
 fn write_through(region: &mut Operation, shared: &Value, names: &HashSet<String>) {
     let mut start = Builder::at(&region.location);
-    let initial = start.load(shared);
+    // Threads reach the shared one in any order by design, which `omptarget check` must not report.
+    let kind = shared.inside("!fir.ref").unwrap_or_default();
+    let volatile = start
+        .add("fir.volatile_cast", &[shared])
+        .giving(&format!("!fir.ref<{kind}, volatile>"));
+    let initial = start.add("fir.load", &[&volatile]).giving(kind);
     let own = start.variable(&initial.kind);
     start.store(&initial, &own);
     region.replace_uses(shared, &own);
@@ -64,7 +69,7 @@ fn write_through(region: &mut Operation, shared: &Value, names: &HashSet<String>
         code.operations.push(statement);
         if assigns_it {
             let value = code.load(&own);
-            code.store(&value, shared);
+            code.store(&value, &volatile);
         }
         code.operations
     });
