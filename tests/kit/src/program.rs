@@ -130,9 +130,10 @@ fn add_variants(
                 ));
             }
         };
+        let has_library_of_19 = (directives.last("LIB")).is_some_and(|line| line.ends_with(" 19"));
         // For an emulated host there is one C and C++ compiler, and only our library.
         let can_build = env::var_os("TEST_HOST").is_none()
-            || major == 22 && !on_upstream && !is_fortran(source);
+            || major == 22 && !on_upstream && !is_fortran(source) && !has_library_of_19;
         if can_build && directives.last("EXCLUDE").is_none() {
             variants.push(Variant {
                 name: format!("{name}:{target}:{compiler}:{level}{suffix}"),

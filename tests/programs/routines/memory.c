@@ -29,7 +29,7 @@ static void copies_go_through_every_device(int host) {
   CHECK(omp_target_memcpy(out, previous, N, 0, 0, host, host - 1) == 0);
   omp_target_free(previous, host - 1);
   for (int i = 0; i < N; i++)
-    CHECK(out[i] == (i < 4 * host && i % 4 ? -1 : i % 100));
+    CHECK(out[i] == (i < 4 * host && i % 4 ? (char)-1 : i % 100));
 }
 
 static void a_block_of_five_dimensions(int host) {

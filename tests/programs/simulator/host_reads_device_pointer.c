@@ -1,4 +1,5 @@
 // The host cannot read through a device pointer.
+// EXCLUDE[apu]: there it can
 #include "check.h"
 #include <omp.h>
 #include <signal.h>

@@ -5,6 +5,8 @@ use omptarget_plugin_api::{DeviceAddress, client};
 use super::host_memory;
 use crate::mapping::InPlace;
 
+/// It shares no page with memory that the program may pin. Grace systems have pages of 64 KiB.
+#[cfg_attr(target_arch = "aarch64", repr(align(65536)))]
 #[repr(align(4096))]
 struct Page([u8; 4096]);
 
