@@ -4,6 +4,7 @@ mod constants;
 mod loops;
 pub mod results;
 mod scan;
+mod task_variables;
 
 use super::llvm::Module;
 use super::{Device, GPUS, LATEST, Mend, marks, recursion};
@@ -19,5 +20,10 @@ pub const MENDS: &[Mend<Module>] = &[
         19..=LATEST,
         &[Device::Amd],
         results::keep_variables_on_stack,
+    ),
+    Mend::new(
+        23..=LATEST,
+        &[Device::Amd],
+        task_variables::pass_generic_addresses,
     ),
 ];

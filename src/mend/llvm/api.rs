@@ -93,7 +93,6 @@ functions! {
     LLVMConstNamedStruct(kind: Ref, fields: *const Ref, count: c_uint) -> Ref;
 
     LLVMTypeOf(value: Ref) -> Ref;
-    LLVMGetValueKind(value: Ref) -> c_int;
     LLVMGetValueName2(value: Ref, length: &mut usize) -> *const u8;
     LLVMSetValueName2(value: Ref, name: *const u8, length: usize);
     LLVMGetNumOperands(value: Ref) -> c_int;
@@ -105,6 +104,13 @@ functions! {
     LLVMReplaceAllUsesWith(old: Ref, new: Ref);
     LLVMConstIntGetSExtValue(value: Ref) -> i64;
     LLVMIsNull(value: Ref) -> Bool;
+    LLVMIsABasicBlock(value: Ref) -> Ref;
+    LLVMIsAFunction(value: Ref) -> Ref;
+    LLVMIsAGlobalVariable(value: Ref) -> Ref;
+    LLVMIsAConstantDataArray(value: Ref) -> Ref;
+    LLVMIsAConstantInt(value: Ref) -> Ref;
+    LLVMIsAInlineAsm(value: Ref) -> Ref;
+    LLVMIsAInstruction(value: Ref) -> Ref;
     LLVMIsAUser(value: Ref) -> Ref;
     LLVMIsAGlobalValue(value: Ref) -> Ref;
 

@@ -125,10 +125,13 @@ impl Builder<'_> {
 
     /// Calls the function with this name, which is declared if need be.
     pub fn call(&self, name: &str, result: Type, arguments: &[Value]) -> Value {
-        let parameters: Vec<_> = arguments.iter().map(|argument| argument.kind()).collect();
-        let kind = result.function(&parameters);
-        let callee = self.module.declare(name, kind);
+        let callee = self.module.declare(name, type_of_call(result, arguments));
         self.module.add_attribute(callee, "nounwind");
+        self.call_address(callee, result, arguments)
+    }
+
+    pub fn call_address(&self, callee: Value, result: Type, arguments: &[Value]) -> Value {
+        let kind = type_of_call(result, arguments);
         let (list, count) = (arguments.as_ptr().cast(), arguments.len() as u32);
         Value(unsafe { LLVMBuildCall2(self.raw, kind.0, callee.0, list, count, UNNAMED) })
     }
@@ -136,4 +139,9 @@ impl Builder<'_> {
     pub fn return_nothing(&self) {
         unsafe { LLVMBuildRetVoid(self.raw) };
     }
+}
+
+fn type_of_call(result: Type, arguments: &[Value]) -> Type {
+    let parameters: Vec<_> = arguments.iter().map(|argument| argument.kind()).collect();
+    result.function(&parameters)
 }

@@ -37,14 +37,16 @@ pub enum Linkage {
     Private = 9,
 }
 
-// From `LLVMValueKind`.
-const BLOCK: i32 = 1;
-const FUNCTION: i32 = 5;
-const VARIABLE: i32 = 8;
-const DATA_ARRAY: i32 = 16;
-const INTEGER: i32 = 18;
-const INLINE_ASSEMBLY: i32 = 23;
-const INSTRUCTION: i32 = 24;
+/// One of LLVM's checked casts. The numbers of `LLVMValueKind` differ between its versions.
+type Class = unsafe fn(Ref) -> Ref;
+
+const BLOCK: Class = LLVMIsABasicBlock;
+const FUNCTION: Class = LLVMIsAFunction;
+const VARIABLE: Class = LLVMIsAGlobalVariable;
+const DATA_ARRAY: Class = LLVMIsAConstantDataArray;
+const INTEGER: Class = LLVMIsAConstantInt;
+const INLINE_ASSEMBLY: Class = LLVMIsAInlineAsm;
+const INSTRUCTION: Class = LLVMIsAInstruction;
 
 const RESULT: u32 = 0;
 const WHOLE_FUNCTION: u32 = u32::MAX;
@@ -54,12 +56,12 @@ impl Value {
         (!raw.is_null()).then_some(Self(raw))
     }
 
-    fn has_class(self, class: i32) -> bool {
-        unsafe { LLVMGetValueKind(self.0) == class }
+    fn has_class(self, class: Class) -> bool {
+        !unsafe { class(self.0) }.is_null()
     }
 
     #[track_caller]
-    fn as_class(self, class: i32) -> Ref {
+    fn as_class(self, class: Class) -> Ref {
         assert!(self.has_class(class));
         self.0
     }
