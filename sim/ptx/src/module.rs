@@ -364,7 +364,11 @@ impl CallGraph<'_> {
                 .map(|&index| variables[index].range.end - variables[index].range.start)
                 .sum(),
             stack_size: sizes[&index],
-            dynamic_stack: recurses || reached().any(|uses| uses.calls_indirectly || uses.alloca),
+            // nvlink can size a call through a pointer that has nothing to point to.
+            dynamic_stack: recurses
+                || reached().any(|uses| {
+                    uses.alloca || (uses.calls_indirectly && !self.pointed_to.is_empty())
+                }),
             uses_heap: calls(Builtin::Malloc),
             uses_printf: calls(Builtin::Vprintf),
             function: index,
