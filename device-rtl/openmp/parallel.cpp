@@ -53,8 +53,7 @@ ALWAYS_INLINE static void run(bool condition, i32 requested, void *function,
   if (isNested) {
     outerState = enterNested();
   } else {
-    // Plain flang gives workers nothing to run.
-    members = team::chooseMembers(condition && (kernel::isSpmd || wrapper), requested);
+    members = team::chooseMembers(condition, requested);
     enterOutermost(members);
   }
 

@@ -99,8 +99,9 @@ ALWAYS_INLINE static bool acrossTeams(List list, Shuffle shuffle, GatherWarps ga
                                       u32 recordCount, RecordAccess load, RecordAccess combineFrom,
                                       Contribute contribute) {
   // In a kernel that the optimiser made SPMD, the threads share one list, or have already exited.
-  bool allHelp = kernel::isSpmdAsWritten;
-  u32 self = kernel::isSpmd ? gpu::threadId() : 0;
+  // flang calls this inside `distribute parallel do`, whose team may not be the whole block.
+  bool allHelp = kernel::isSpmdAsWritten && (!team::inRegion || team::members == team::wholeBlock);
+  u32 self = kernel::isSpmd ? gpu::threadId() : team::threadNumber();
   u32 threads = allHelp ? gpu::blockSize() : 1;
   if (gpu::gridSize() == 1 || self >= threads)
     return self == 0;

@@ -32,4 +32,25 @@ program reductions
     count = count + 1
   end do
   if (count /= n) error stop "wrong parallel reduction"
+  call with_part_of_a_block(5)
+contains
+  ! The teams' results are combined inside the parallel region, here by fewer threads than a block has.
+  subroutine with_part_of_a_block(n)
+    use omp_lib
+    integer :: n, digits, marks(3), j
+    digits = 5
+    !$omp target teams distribute parallel do reduction(+: digits) num_teams(3) if(parallel: n > 9)
+    do j = 1, n
+      digits = digits + 10**j
+    end do
+    if (digits /= 111115) error stop "with a false if"
+    !$omp target teams reduction(+: digits) num_teams(3) map(digits, marks)
+    marks(1 + omp_get_team_num()) = 1
+    !$omp distribute parallel do reduction(+: digits)
+    do j = 1, n
+      digits = digits + 10**j
+    end do
+    !$omp end target teams
+    if (digits /= 222225) error stop "after a statement"
+  end subroutine
 end program

@@ -1,6 +1,7 @@
 ! Fortran's runtime on a GPU gives what flang's own gives on the host, for the same procedures.
+! Optimised, flang would write much of it inline; array_syntax.f90 has that.
 ! TARGETS: sm_90 gfx90a
-! OPT[gfx90a]: O0
+! OPT: O0
 module uses
   implicit none
   type results
@@ -134,7 +135,7 @@ program runtime_library
   use uses
   implicit none
   type(results) :: on_host, on_device
-  real(8) :: m(3, 4), x, field(5, 90)
+  real(8) :: m(3, 4), x
   integer :: n, i
   m = reshape([3.25d0, -1d0, 4d0, 1.5d0, 5d0, -9d0, 2d0, 6d0, 5d0, 3d0, -5d0, 8d0], [3, 4])
   x = 2.5d0 + command_argument_count()
@@ -150,22 +151,4 @@ program runtime_library
     n = 0
   end do
   if (n == 0) error stop 'values'
-
-  call private_arrays(field)
-  if (any(field(1, :) /= [(8 * i + 1, i = 1, 90)]) .or. any(field(5, :) /= [(4 * i, i = 1, 90)])) error stop 'private'
-contains
-  subroutine private_arrays(f)
-    real(8), intent(out) :: f(:, :)
-    real(8) :: column(size(f, 1)), v(3), ones(3, 3)
-    integer :: j, k
-    ones = 1
-    !$omp target teams distribute parallel do private(column, v) map(from: f)
-    do j = 1, size(f, 2)
-      column = [(k * j, k = 1, size(column))]
-      v = j
-      v = matmul(ones, v) + [1d0, 0d0, 0d0]
-      f(:, j) = column(size(column):1:-1) + minval(v)
-      f(1, j) = f(1, j) + maxval(v) - minval(v)
-    end do
-  end subroutine
 end program

@@ -54,7 +54,7 @@ const NESTINGS: &[Nesting] = &[
     nesting("!$omp target teams distribute # @ <teams>", "", ANY, false),
     nesting("!$omp target teams distribute # @", "", ANY, false),
     nesting(
-        "!$omp target teams loop # @ <teams>",
+        "!$omp target teams loop # @",
         "",
         &["", "loop", "parallel do"],
         false,
