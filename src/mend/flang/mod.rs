@@ -35,6 +35,7 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
         Mend::new(22..=22, &[Host], names::name_variables),
         Mend::new(22..=22, &[Host], names::mark_places),
         Mend::new(22..=22, DEVICES, common_blocks::hide_addresses),
+        Mend::new(22..=22, EVERYWHERE, main_thread::keep_bounds_in_region),
         Mend::new(22..=22, GPUS, main_thread::mark_regions),
         Mend::new(22..=22, GPUS, array_reductions::combine_atomically),
         Mend::new(22..=22, DEVICES, worksharing::run_workshare_on_one_thread),

@@ -28,6 +28,25 @@ pub fn mark_regions(module: &mut Module, _: &Compilation) -> Result<()> {
     Ok(())
 }
 
+/// With a statement between `teams` and `distribute`, flang still has the host count the loop's
+/// iterations, and crashes for want of its bounds. Another directive beside the loop prevents that.
+pub fn keep_bounds_in_region(module: &mut Module, _: &Compilation) -> Result<()> {
+    module.root.for_each(&mut |region| {
+        let has_loop =
+            |region: &Operation| region.all().iter().any(|inner| inner.is("omp.distribute"));
+        if region.is("omp.target") && has_loop(region) && !is_one_directive(region) {
+            region.for_each(&mut |teams| {
+                if teams.is("omp.teams") {
+                    let mut code = Builder::at(&teams.location);
+                    code.add("omp.flush", &[]);
+                    teams.body_mut().operations.splice(..0, code.operations);
+                }
+            });
+        }
+    });
+    Ok(())
+}
+
 /// Whether anything but the clauses of constructs is evaluated outside the parallel loop.
 fn has_statements(construct: &Operation) -> bool {
     construct.children().any(|child| match &child.name[..] {
