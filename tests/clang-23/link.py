@@ -102,7 +102,7 @@ def link(scratch: Path, triple: str) -> None:
     processor = (values("-march=") + values("-mcpu="))[0]
     level = "-O" + (["2"] + values("-O"))[-1]
     options = [option for option in values("--plugin-opt=") if option.startswith("-")]
-    bitcode, code = optimise(scratch, level, options), scratch / "code"
+    bitcode, code = optimise(scratch, level, options), scratch / "code.s"
     clang = [
         CONDA / "bin/clang-23",
         "--no-default-config",

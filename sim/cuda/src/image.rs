@@ -2,7 +2,7 @@
 
 use crate::device::Architecture;
 use crate::error::{Code, Error, Result};
-use crate::{line_tables, variables};
+use crate::{line_tables, stacks, variables};
 use object::elf::{EM_CUDA, FileHeader64};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian as LE, Object, ObjectSection, SectionKind};
@@ -17,6 +17,7 @@ pub struct Image {
     pub lines: SourceLines,
     /// The architecture of the machine code, if the image is a cubin.
     pub cubin: Option<u32>,
+    pub bounded_stacks: Vec<(String, u64)>,
 }
 
 const FATBIN_MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
@@ -40,6 +41,7 @@ impl Image {
                 ptx: text.to_string_lossy().into_owned(),
                 lines: SourceLines::default(),
                 cubin: None,
+                bounded_stacks: Vec::new(),
             });
         }
         // SAFETY: a cubin starts with this header, and its tables come last.
@@ -86,6 +88,7 @@ impl Image {
                     .ok_or_else(|| damaged("its symbols cannot be read"))?,
                 lines: SourceLines::default(),
                 cubin: Some(architecture),
+                bounded_stacks: Vec::new(),
             });
         }
         let texts: Vec<_> = cubin
@@ -106,6 +109,7 @@ impl Image {
             ptx: String::from_utf8_lossy(text.data().map_err(damaged)?).replace('\0', "\n"),
             lines: line_tables::read(cubin).unwrap_or_default(),
             cubin: Some(architecture),
+            bounded_stacks: stacks::bounded(cubin).unwrap_or_default(),
         })
     }
 

@@ -12,4 +12,5 @@ mod error;
 mod image;
 mod line_tables;
 mod queue;
+mod stacks;
 mod variables;

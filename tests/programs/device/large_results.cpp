@@ -2,7 +2,7 @@
 // arrives too, or else the kernel says that it cannot.
 // COMPILERS: 22
 // SEEDS: 1
-// FAILS-WITH[gfx90a]: cannot put a function's result straight into an object that is on the heap
+// FAILS-WITH[gfx90a 22]: cannot put a function's result straight into an object that is on the heap
 // STDERR: ^the variable is right$
 #include "check.h"
 

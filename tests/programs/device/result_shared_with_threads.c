@@ -2,7 +2,7 @@
 // COMPILERS: 22
 // SEEDS: 1
 // OPT: O0
-// FAILS-WITH[gfx90a]: cannot put a function's result straight into an object
+// FAILS-WITH[gfx90a 22]: cannot put a function's result straight into an object
 #include "check.h"
 
 typedef struct {

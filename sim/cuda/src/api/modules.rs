@@ -36,13 +36,20 @@ impl Driver {
                 .because(format!("PTX {major}.{minor} is newer than the driver")));
         }
         image.check_target(program.target, self.devices[device].architecture)?;
-        let module =
+        let mut module =
             Module::load(&program, &image.lines, &mut self.memory, device).map_err(|error| {
                 match error {
                     LoadError::Invalid(reason) => Code::InvalidPtx.because(reason),
                     LoadError::OutOfMemory => Code::OutOfMemory.into(),
                 }
             })?;
+        for (name, bytes) in &image.bounded_stacks {
+            let mut kernels = module.kernels.iter_mut();
+            if let Some(kernel) = kernels.find(|it| it.dynamic_stack && it.name == *name) {
+                // Our frames are not ptxas's, and on hardware this stack cannot overflow.
+                (kernel.dynamic_stack, kernel.stack_size) = (false, kernel.stack_size + bytes);
+            }
+        }
         let handle = self.new_handle();
         self.modules.insert(
             handle,
