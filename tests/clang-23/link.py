@@ -6,7 +6,6 @@ compiled by clang 23; LLVM 22's lld, or NVIDIA's tools, only see machine code.
 """
 
 import ctypes
-import os
 import subprocess
 import sys
 import tempfile
@@ -118,11 +117,12 @@ def link(scratch: Path, triple: str) -> None:
         return
     tools, cubin = Path(values("--cuda-path=")[0], "bin"), scratch / "code.cubin"
     run(*clang, "-S", f"-march={processor}", "--cuda-feature=+ptx80")
+    lines = ["-lineinfo"] if "\t.file" in code.read_text() else []
     run(
         tools / "ptxas",
         "-m64",
         "-c",
-        "-lineinfo",
+        *lines,
         code,
         "-arch",
         processor,
@@ -140,9 +140,27 @@ def link(scratch: Path, triple: str) -> None:
     )
 
 
+def link_for_host(scratch: Path) -> None:
+    """The host's image is bitcode too, where a program is also built for a GPU."""
+    words = sys.argv[1:]
+    for index, word in enumerate(words):
+        if word.endswith(".o") and Path(word).read_bytes().startswith(b"BC"):
+            words[index] = str(scratch / f"{index}.o")
+            clang = [
+                CONDA / "bin/clang-23",
+                "--no-default-config",
+                "-w",
+                "-O2",
+                "-fPIC",
+            ]
+            run(*clang, "-c", "-x", "ir", word, "-o", words[index])
+    run("clang-22", *words)
+
+
 if __name__ == "__main__":
     target = values("--target=")[0]
-    if not target.startswith(("nvptx", "amdg")):
-        os.execvp("clang-22", ["clang-22", *sys.argv[1:]])
     with tempfile.TemporaryDirectory() as directory:
-        link(Path(directory), target)
+        if target.startswith(("nvptx", "amdg")):
+            link(Path(directory), target)
+        else:
+            link_for_host(Path(directory))
