@@ -5,7 +5,7 @@
 mod cases;
 
 use std::ops::Range;
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use omptarget_testkit::{Build, Target, build_dir};
 
@@ -50,27 +50,25 @@ fn devices_agree_with_the_serial_program() {
 
         let serial = output_of(build(Target::HOST).flags(["-O0", "-fno-openmp"])).unwrap();
         assert_eq!(serial.lines().count() as u64, CASES_IN_PROGRAM);
-        for (index, target) in [Target::HOST, Target::SM_90, Target::GFX90A]
-            .into_iter()
-            .enumerate()
-        {
-            let level = LEVELS[(seed as usize + index) % LEVELS.len()];
-            let variant = format!("{} for {target} at {level}", file.display());
-            match output_of(build(target).flags([level, "-fopenmp-version=52"])) {
-                Ok(output) if output == serial => {}
-                Ok(output) => {
-                    let differing = output
-                        .lines()
-                        .zip(serial.lines())
-                        .filter(|(got, wanted)| got != wanted);
-                    let lines: Vec<_> = differing
-                        .map(|(got, wanted)| format!("{got}, and not{wanted}"))
-                        .collect();
-                    faults.push(format!("{variant} prints\n{}", lines.join("\n")));
+        let targets = [Target::HOST, Target::SM_90, Target::GFX90A];
+        thread::scope(|scope| {
+            let mut levels = LEVELS.iter().cycle().skip(seed as usize % LEVELS.len());
+            let trials = targets.map(|target| {
+                let level = *levels.next().unwrap();
+                let variant = format!("{} for {target} at {level}", file.display());
+                let build = build(target).flags([level, "-fopenmp-version=52"]);
+                (variant, scope.spawn(|| output_of(build)))
+            });
+            for (variant, trial) in trials {
+                match trial.join().unwrap() {
+                    Ok(output) if output == serial => {}
+                    Ok(output) => {
+                        faults.push(format!("{variant} prints\n{output}and not\n{serial}"))
+                    }
+                    Err(failure) => faults.push(format!("{variant} fails\n{failure}")),
                 }
-                Err(failure) => faults.push(format!("{variant} fails\n{failure}")),
             }
-        }
+        });
     }
     assert!(faults.is_empty(), "{}", faults.join("\n\n"));
 }
