@@ -1,6 +1,7 @@
 ! Allocatable, pointer and assumed-shape arrays keep their bounds on the device, and their
 ! descriptors still point at host memory afterwards.
 ! ENV[apu]: HSA_XNACK=0
+! FINDS: stale-on-host.*'a'
 program descriptors
   implicit none
   integer, allocatable, target :: a(:, :)

@@ -1,5 +1,6 @@
 ! Only the named section of an array is mapped and updated.
 ! ENV[apu]: HSA_XNACK=0
+! FINDS: stale-on-host.*'fixed'
 program sections
   implicit none
   integer :: fixed(20), i
