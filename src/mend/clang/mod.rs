@@ -5,6 +5,7 @@ mod loops;
 pub mod results;
 mod scan;
 mod task_variables;
+mod team_variables;
 
 use super::llvm::Module;
 use super::{Device, GPUS, LATEST, Mend, marks, recursion};
@@ -14,6 +15,7 @@ pub const MENDS: &[Mend<Module>] = &[
     Mend::new(19..=LATEST, GPUS, constants::copy_from_host),
     Mend::new(19..=LATEST, GPUS, loops::nests::flatten),
     Mend::new(19..=LATEST, GPUS, loops::last_values::copy_from_last_thread),
+    Mend::new(19..=LATEST, GPUS, team_variables::move_off_stack),
     Mend::new(19..=LATEST, &[Device::Amd], marks::mark_atomics),
     Mend::new(19..=LATEST, GPUS, recursion::hide_results),
     Mend::new(
