@@ -11,14 +11,21 @@ use super::jobs::{
     HOST_MODULE, Job, Jobs, device_of, has, take_option, value_of, with, with_input,
 };
 use crate::mend::clang::{MENDS, results};
-use crate::mend::{Compilation, llvm};
+use crate::mend::{Compilation, checking, llvm};
 
 const GPUS: [&str; 4] = ["sm_", "nvptx", "gfx", "amdgcn"];
 
 /// Does the work of `driver`, and returns false if that needs no help.
-pub fn build(driver: &Command, request: &Request, compiler: &Compiler) -> Result<bool> {
+pub fn build(
+    driver: &Command,
+    request: &Request,
+    compiler: &Compiler,
+    is_checked: bool,
+) -> Result<bool> {
     let only_reads = request.has(&["-E", "-M", "-MM", "-fsyntax-only"]);
-    if only_reads || !(request.targets_any(&GPUS) || request.has_prefix(&["-include"])) {
+    if only_reads
+        || !(is_checked || request.targets_any(&GPUS) || request.has_prefix(&["-include"]))
+    {
         return Ok(false);
     }
     let mut plan = Jobs::of(driver)?;
@@ -30,6 +37,8 @@ pub fn build(driver: &Command, request: &Request, compiler: &Compiler) -> Result
     plan.run_each(|job| {
         if device_of(job).is_gpu() {
             compile(&plan, job, compiler)
+        } else if is_checked && writes_host_module(&plan, job) && llvm::load(compiler) {
+            compile_for_checking(&plan, job)
         } else {
             plan.run(job)
         }
@@ -39,6 +48,26 @@ pub fn build(driver: &Command, request: &Request, compiler: &Compiler) -> Result
 
 fn is_device_code(job: &Job) -> bool {
     has(job, HOST_MODULE)
+}
+
+/// The first step of the host's compilation, whose result each device's reads.
+fn writes_host_module(plan: &Jobs, job: &Job) -> bool {
+    let output = value_of(job, "-o");
+    output.is_some()
+        && plan
+            .jobs
+            .iter()
+            .any(|other| value_of(other, HOST_MODULE) == output)
+}
+
+fn compile_for_checking(plan: &Jobs, job: &Job) -> Result<()> {
+    let mut with_names = job.clone();
+    with_names.retain(|word| word != "-discard-value-names");
+    plan.run(&with_names)?;
+    let file = Path::new(value_of(job, "-o").expect("the caller has found it"));
+    let module = llvm::Module::read(file)?;
+    checking::instrument_c(&module);
+    module.write(file)
 }
 
 /// The driver gives the host's precompiled header to each device's compilation, which refuses it.

@@ -14,12 +14,12 @@ use anyhow::{Context, Result, ensure};
 use omptarget_layout::{AMDGCN, FORTRAN_BITCODE, Layout, NVPTX};
 use omptarget_toolchain::{Compiler, Request, vendor};
 
+use super::flang_modules;
 use super::jobs::{
     HOST_MODULE, Job, Jobs, device_of, has, take_option, value_of, with, with_input,
 };
-use super::{check_fortran, flang_modules};
-use crate::mend::flang::{KNOWN_VERSIONS, OF_CODE, OF_CONSTRUCTS, diagnostics};
-use crate::mend::{Compilation, Device, llvm, mlir};
+use crate::mend::flang::{KNOWN_VERSIONS, OF_CODE, OF_CONSTRUCTS, diagnostics, private_scalars};
+use crate::mend::{Compilation, Device, checking, llvm, mlir};
 
 const ACTIONS: [&str; 4] = ["-emit-llvm-bc", "-emit-llvm", "-emit-obj", "-S"];
 const LINK_BITCODE: &str = "-mlink-builtin-bitcode";
@@ -106,7 +106,7 @@ impl Flang<'_> {
         );
         compilation.mend(&mut module, OF_CODE)?;
         if is_instrumented {
-            check_fortran::instrument(&module);
+            checking::instrument_fortran(&module);
         }
         module.write(&file)?;
 
@@ -157,6 +157,9 @@ fn lower(
     }
     let mut module = mlir::Module::parse(&text).context("cannot read flang's intermediate code")?;
     compilation.mend(&mut module, OF_CONSTRUCTS)?;
+    if is_instrumented {
+        private_scalars::mark(&mut module);
+    }
     fs::write(&constructs, module.to_string())?;
 
     let mut second = writing(

@@ -1,7 +1,6 @@
 //! `omptarget cc`, `c++` and `fc`: the compiler, with the flags that a working build needs.
 
 mod check;
-mod check_fortran;
 mod clang;
 mod flang;
 mod flang_modules;
@@ -122,7 +121,7 @@ pub fn run(tree: &Layout, language: Language, arguments: Vec<OsString>) -> Resul
     let is_done = match language {
         _ if !builds => false,
         Language::Fortran => flang.build(&command, &request)?,
-        _ => clang::build(&command, &request, &compiler)?,
+        _ => clang::build(&command, &request, &compiler, is_checked)?,
     };
     if is_done {
         return Ok(());

@@ -4,6 +4,7 @@
 //! A mend works on a module's structure: LLVM's IR through [`llvm`], or flang's through [`mlir`].
 
 mod calls;
+pub mod checking;
 pub mod clang;
 pub mod flang;
 pub mod llvm;

@@ -33,6 +33,7 @@ impl Checker {
             constructs,
             report,
             traps,
+            ..
         } = self;
         if copy.way == Way::OnDevice {
             traps.open(copy.host);

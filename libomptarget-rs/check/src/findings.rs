@@ -228,6 +228,17 @@ impl Report {
         });
     }
 
+    pub fn private_copy_changed(&mut self, name: &str, places: [Place; 2]) {
+        self.add(Kind::StaleOnHost, name, places, || Finding {
+            description: format!("the host reads '{name}', of which a kernel has changed only a private copy, since no clause names it"),
+            byte: None,
+            element: None,
+            accesses: ["read by the host", "written by a kernel"],
+            fix: format!("add a `reduction` clause for it, or `map(tofrom: {name})`"),
+            construct: Place::Unknown,
+        });
+    }
+
     pub fn outside(&mut self, variable: &Variable, address: usize, is_write: bool, at: Use) {
         let (verb, done) = if is_write {
             ("writes", "written by a kernel")

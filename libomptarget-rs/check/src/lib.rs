@@ -33,6 +33,7 @@ use omptarget_findings::DIRECTORY_VARIABLE;
 struct Checker {
     variables: variables::Variables,
     constructs: constructs::Constructs,
+    private_scalars: host::PrivateScalars,
     traps: traps::Traps,
     report: report::Report,
 }
@@ -92,6 +93,7 @@ extern "C" fn start() {
             Mutex::new(Checker {
                 variables: Default::default(),
                 constructs: Default::default(),
+                private_scalars: Default::default(),
                 traps: Default::default(),
                 report: report::Report::new(directory.into()),
             })

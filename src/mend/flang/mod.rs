@@ -6,6 +6,8 @@ pub mod diagnostics;
 
 use std::ops::RangeInclusive;
 
+pub use constructs::private_scalars;
+
 use super::Device::{Amd, Host, Nvidia};
 use super::{DEVICES, EVERYWHERE, GPUS, LATEST, Mend, llvm, marks, mlir, recursion};
 

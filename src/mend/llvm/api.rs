@@ -97,6 +97,7 @@ functions! {
     LLVMSetValueName2(value: Ref, name: *const u8, length: usize);
     LLVMGetNumOperands(value: Ref) -> c_int;
     LLVMGetOperand(value: Ref, index: c_uint) -> Ref;
+    LLVMGetAggregateElement(value: Ref, index: c_uint) -> Ref;
     LLVMSetOperand(value: Ref, index: c_uint, operand: Ref);
     LLVMGetFirstUse(value: Ref) -> Ref;
     LLVMGetNextUse(usage: Ref) -> Ref;

@@ -25,6 +25,8 @@ pub enum Opcode {
     ZeroExtend = 31,
     Compare = 42,
     Call = 45,
+    AtomicExchange = 56,
+    AtomicUpdate = 57,
     AddressSpaceCast = 60,
 }
 
@@ -145,6 +147,12 @@ impl Value {
         } else {
             unsafe { LLVMInstructionEraseFromParent(self.as_instruction()) }
         }
+    }
+
+    /// Of a constant array.
+    pub fn element(self, index: u32) -> Option<Value> {
+        self.has_class(DATA_ARRAY)
+            .then(|| Self::new(unsafe { LLVMGetAggregateElement(self.0, index) }))?
     }
 
     pub fn as_integer(self) -> Option<i64> {

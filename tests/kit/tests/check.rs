@@ -19,7 +19,7 @@ type Mistake = (
 );
 
 #[rustfmt::skip]
-const ON_ANY_DEVICE: [Mistake; 16] = [
+const ON_ANY_DEVICE: [Mistake; 18] = [
     ("not_sent", "stale-on-device", "weights", Some(17), "`target update to(weights)`"),
     ("halo_not_sent", "stale-on-device", "u[:LARGE]", Some((1 << 18) - 1000), "target update to(u"),
     ("global_not_sent", "stale-on-device", "gain", Some(0), "`target update to(gain)`"),
@@ -29,6 +29,8 @@ const ON_ANY_DEVICE: [Mistake; 16] = [
     ("half_copied_back", "unwritten-copy", "field", None, "`map(tofrom: field)`"),
     ("not_fetched", "stale-on-host", "field", Some(3), "`target update from(field)`"),
     ("to_for_tofrom", "stale-on-host", "y", Some(9), "`map(tofrom: y)`"),
+    ("no_reduction", "stale-on-host", "sum", None, "`reduction`"),
+    ("scalar_not_mapped", "stale-on-host", "is_done", None, "`map(tofrom: is_done)`"),
     ("written_to_a_file", "stale-on-host", "field", None, "`map(tofrom: field)`"),
     ("lost_between_regions", "stale-on-device", "y", Some(9), "`map(tofrom: y)`"),
     ("results_overwritten", "overwritten-by-copy", "field", None, "`target update from(field)`"),
@@ -48,7 +50,8 @@ const ON_SIMULATORS: [Mistake; 5] = [
 ];
 
 #[rustfmt::skip]
-const OF_FORTRAN: [Mistake; 4] = [
+const OF_FORTRAN: [Mistake; 5] = [
+    ("no_reduction", "stale-on-host", "total", None, "`reduction`"),
     ("not_sent", "stale-on-device", "level", Some(17), "`target update to(level)`"),
     ("global_not_sent", "stale-on-device", "gain", None, "`target update to(gain)`"),
     ("from_for_tofrom", "unwritten-read", "level", None, "`map(tofrom: level)`"),

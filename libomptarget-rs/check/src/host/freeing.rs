@@ -9,7 +9,10 @@ use crate::with;
 
 fn forget(range: Range<usize>) {
     if may_be_watched(&range) {
-        with(|checker| checker.variables.forget_host(range));
+        with(|checker| {
+            checker.private_scalars.forget(range.clone());
+            checker.variables.forget_host(range);
+        });
     }
 }
 

@@ -2,9 +2,12 @@
 
 mod entries;
 mod freeing;
+mod private_scalars;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+
+pub use private_scalars::PrivateScalars;
 
 use crate::findings::Use;
 use crate::places::Place;
@@ -69,6 +72,9 @@ impl Checker {
     fn host_access(&mut self, host: Range<usize>, is_write: bool, code: usize) {
         if is_write {
             self.variables.note_declared_write(host.clone(), code);
+            self.private_scalars.forget(host.clone());
+        } else {
+            self.judge_scalar_read(host.clone(), code);
         }
         for address in self.variables.addresses_of(host.clone()) {
             let variable = self

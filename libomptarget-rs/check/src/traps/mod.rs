@@ -234,6 +234,7 @@ impl Checker {
             variables,
             constructs,
             report,
+            ..
         } = self;
         (traps.running, traps.construct) = (traps.running + 1, construct);
         if traps.running > 1 {
@@ -378,6 +379,7 @@ impl Checker {
             variables,
             constructs,
             report,
+            ..
         } = self;
         let block = traps.blocks.get_mut(&first_page).expect("it has faulted");
         let Some(variable) = variables.holding(block.variable) else {

@@ -10,6 +10,7 @@ pub mod gaps;
 pub mod implicit_maps;
 pub mod main_thread;
 pub mod names;
+pub mod private_scalars;
 pub mod procedures;
 pub mod sections_of_arrays;
 pub mod tasks;

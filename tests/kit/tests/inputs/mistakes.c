@@ -93,6 +93,23 @@ static void to_for_tofrom(void) {
   sink = y[9]; // to_for_tofrom 1
 }
 
+static void no_reduction(void) {
+  double sum = 0;
+#pragma omp target teams distribute parallel for
+  for (int i = 0; i < N; i++)
+    sum += i; // no_reduction 2
+  sink = sum; // no_reduction 1
+}
+
+static void scalar_not_mapped(void) {
+  int is_done = 0;
+#pragma omp target
+#pragma omp parallel
+#pragma omp single
+  is_done = 1; // scalar_not_mapped 2
+  sink = is_done; // scalar_not_mapped 1
+}
+
 static void written_to_a_file(void) {
   FILE *file = tmpfile();
 #pragma omp target map(to : field) // written_to_a_file 2 on the host device
@@ -282,6 +299,21 @@ static void order_tasks(void) {
   sink = field[2];
 }
 
+static void change_private_scalars(void) {
+  int scratch = 0, left = 3, start = 5;
+  for (int round = 0; round < 2; round++) {
+#pragma omp target firstprivate(left) map(field)
+    {
+      for (scratch = 0; left > 0; left--)
+        field[scratch++] = 1;
+#pragma omp parallel firstprivate(start) num_threads(1)
+      field[0] = ++start;
+    }
+  }
+  scratch = 0;
+  sink = scratch + left + start;
+}
+
 static void correct(void) {
   exchange_halos();
   reflect_unwritten_corners();
@@ -289,12 +321,14 @@ static void correct(void) {
   change_what_no_kernel_reads();
   reset_by_sending_again();
   order_tasks();
+  change_private_scalars();
 }
 
 int main(int count, char **arguments) {
 #define CASE(name) if (!strcmp(arguments[1], #name)) return name(), 0
   CASE(not_sent); CASE(halo_not_sent); CASE(global_not_sent); CASE(from_for_tofrom); CASE(last_not_written);
-  CASE(moved_and_fetched); CASE(half_copied_back); CASE(not_fetched); CASE(to_for_tofrom); CASE(written_to_a_file); CASE(lost_between_regions); CASE(results_overwritten);
+  CASE(moved_and_fetched); CASE(half_copied_back); CASE(not_fetched); CASE(to_for_tofrom); CASE(written_to_a_file);
+  CASE(no_reduction); CASE(scalar_not_mapped); CASE(lost_between_regions); CASE(results_overwritten);
   CASE(boundary_overwritten); CASE(section_too_short); CASE(section_starts_late); CASE(used_after_unmap);
   CASE(pointer_not_mapped); CASE(no_atomic); CASE(no_depend); CASE(no_taskwait); CASE(result_not_awaited); CASE(correct);
   return 7;

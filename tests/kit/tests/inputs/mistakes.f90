@@ -42,7 +42,20 @@ program mistakes
     field(4, 2) = 1 ! not_fetched 2
     !$omp end target
     print *, field(:, 2) ! not_fetched 1
+  case ('no_reduction')
+    !$omp target teams distribute
+    do i = 1, 1
+      total = total + i ! no_reduction 2
+    end do
+    level = total ! no_reduction 1
+    stop
   case ('correct')
+    !$omp target
+    total = 2
+    !$omp end target
+    !$omp target
+    total = 3
+    !$omp end target
     !$omp target data map(field) map(alloc: level)
     !$omp target teams distribute parallel do
     do i = 1, 10

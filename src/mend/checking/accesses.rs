@@ -1,4 +1,4 @@
-//! `--check` for flang, which has no sanitizer: adds the calls that clang's would.
+//! flang has no sanitizer, so this adds the calls that clang's would.
 
 use crate::mend::llvm::{Module, Opcode, Value};
 
@@ -28,7 +28,6 @@ const WHOLE_ARRAYS: [(&str, usize, &str); 14] = [
 /// Which argument of a reduction says that it reads only some elements.
 const MASK: usize = 4;
 
-/// `module` is the host's, and not yet optimised.
 pub fn instrument(module: &Module) {
     for instruction in module.defined_functions().flat_map(Value::instructions) {
         let note = |entry, arguments: &[Value]| {
