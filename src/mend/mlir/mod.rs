@@ -10,6 +10,7 @@ mod print;
 use std::collections::HashMap;
 
 pub use build::Builder;
+pub use parse::unescape;
 
 pub struct Module {
     /// The definitions of aliases, such as `#loc3`, that come before and after the operation.
