@@ -1,6 +1,7 @@
 // Another library puts its own packets in the queue of an interop object (OpenMP 5.2, 14.1).
 // TARGETS: gfx90a
 // FLAGS: -lhsa-runtime64 -fopenmp-version=51
+// FLAGS[aarch64]: -DLITTLEENDIAN_CPU
 // ENV: LIBOMPTARGET_AMDGPU_NUM_HSA_QUEUES=1 OMPTARGET_SIM_STRICT=1
 #include <hsa/hsa.h>
 #include <omp.h>

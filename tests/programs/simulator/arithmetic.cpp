@@ -3,7 +3,8 @@
 // TARGETS: gfx90a gfx942
 // OPT: O0 O2
 // OPT[gfx942]: O2
-// FLAGS: -ffp-contract=off -Xarch_host -fexcess-precision=16
+// FLAGS: -ffp-contract=off
+// FLAGS[x86_64]: -Xarch_host -fexcess-precision=16
 #include "check.h"
 #include <cstdint>
 #include <cstring>
