@@ -1,8 +1,10 @@
 # make              build, and stage the install tree in build/prefix
 # make demo         install what is missing, then build and run a solver
 # make test         install what is missing, then run the lints and every test
+# make test-quick   rebuild, then run the core's tests and the basic programs
 # make programs     run the test programs whose names hold ONLY=text
 # make test-gfx942     run the programs for gfx90a on gfx942, as a discrete GPU and as an APU
+# make test-checker    check the programs, and mutants of them
 # make test-clang-23   run the programs for GPUs as clang 23 compiles them
 # make test-aarch64    build for aarch64, and run the programs and the Rust examples under qemu
 # make lint         check formatting and lints
@@ -11,7 +13,7 @@
 # make dist         write a tarball and a .deb to build/dist
 # make gpu-bundle   pack tests and benchmarks for a machine with a GPU in build/gpu-bundle
 #
-# docs/installation.md describes the variables.
+# docs/manual/command.md describes the variables.
 
 PREFIX ?= /usr/local
 PROFILE ?= release
@@ -25,11 +27,12 @@ export PREFIX LLVM_PREFIX DESTDIR LIBDIR_SUFFIX OVERWRITE PROFILE PLUGINS VENDOR
 export GPU_TARGETS ONLY
 
 XTASK = $(CARGO) run --quiet --package xtask --example xtask --
+MUTANTS = $(CARGO) run --quiet --package omptarget-testkit --example mutants --
 SET_UP = $(if $(filter no,$(SETUP)),:,packaging/scripts/setup)
 LINTER = PYTHONPATH="$$BUILD/python-tools" "$$BUILD"/python-tools/bin
 SOURCES = git ls-files -z --cached --others --exclude-standard
 
-.PHONY: all bench demo test programs test-gfx942 test-clang-23 test-aarch64 lint install uninstall dist gpu-bundle clean
+.PHONY: all bench demo test test-quick programs test-checker test-gfx942 test-clang-23 test-aarch64 lint install uninstall dist gpu-bundle clean
 .NOTPARALLEL:
 
 all:
@@ -69,6 +72,17 @@ test:
 
 programs: all
 	@$(CARGO) test --quiet --package omptarget-testkit --test programs -- $(ONLY)
+
+test-quick:
+	@$(SET_UP) test
+	@$(MAKE) --no-print-directory programs PROFILE=quick ONLY=basics/
+	$(CARGO) test --quiet --package omptarget-core
+
+test-checker:
+	@$(SET_UP) test
+	TEST_CHECK=1 $(MAKE) --no-print-directory programs
+	$(MUTANTS) sm_90 "$$ONLY"
+	$(MUTANTS) --races sm_90 "$$ONLY"
 
 test-gfx942:
 	@$(SET_UP) test

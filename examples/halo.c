@@ -1,5 +1,5 @@
 // Heat spreads round a ring that is split among MPI ranks. Each keeps its part on its own device,
-// and exchanges only the cells at its ends. docs/mpi.md shows how to build and run it.
+// and exchanges only the cells at its ends. docs/manual/cluster.md shows how to run it.
 
 #include <mpi.h>
 #include <omp.h>

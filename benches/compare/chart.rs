@@ -1,4 +1,4 @@
-//! The chart in `docs/performance.md`.
+//! The chart in `docs/evidence.md`.
 
 pub struct Row {
     pub name: &'static str,

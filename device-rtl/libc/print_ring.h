@@ -1,5 +1,5 @@
 // Printing where the driver has none: threads append records to a ring in host memory, and the
-// amdgpu plugin prints them. docs/device-runtime.md gives the layout.
+// amdgpu plugin prints them. docs/internals/formats.md gives the layout.
 #pragma once
 
 #include "../gpu/gpu.h"

@@ -1,4 +1,4 @@
-//! Upstream's exports that we refuse. `docs/compatibility.md` lists them.
+//! Upstream's exports that we refuse. `docs/internals/formats.md` lists them.
 //!
 //! They read no argument, so none is declared.
 

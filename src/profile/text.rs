@@ -240,11 +240,12 @@ pub fn cost(variable: &Variable) -> String {
     }
 }
 
-/// One directive with the clauses of all the findings that call for one, the costliest first.
+/// One directive with the clauses of all the findings that call for one, alike in every run.
 pub fn enclosing_directive(summary: &Summary) -> Option<String> {
     let findings = summary.findings.iter();
     let usable =
         findings.filter(|it| it.advice.is_for_enclosing_region && it.subject.name.is_some());
-    let clauses = variables::distinct(usable.filter_map(|it| it.advice.clause.as_deref()));
+    let mut clauses = variables::distinct(usable.filter_map(|it| it.advice.clause.as_deref()));
+    clauses.sort_unstable();
     (!clauses.is_empty()).then(|| format!("target data {}", clauses.join(" ")))
 }

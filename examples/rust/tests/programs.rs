@@ -1,4 +1,4 @@
-//! Whole programs: the examples, a new crate that follows `docs/rust.md`, and misuse.
+//! Whole programs: the examples, a new crate that follows `docs/manual/rust.md`, and misuse.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -162,7 +162,7 @@ fn a_new_crate_follows_the_docs_and_misuse_is_rejected() {
     ))
     .assert_success();
     fs::copy(checkout().join("Cargo.lock"), directory.join("Cargo.lock")).unwrap();
-    let page = fs::read_to_string(checkout().join("docs/rust.md")).unwrap();
+    let page = fs::read_to_string(checkout().join("docs/manual/rust.md")).unwrap();
     for command in page
         .lines()
         .filter_map(|line| line.strip_prefix("cargo add --git URL "))

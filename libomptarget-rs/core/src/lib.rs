@@ -1,7 +1,7 @@
 //! An OpenMP offload runtime: devices, images, mapping and launch.
 //!
 //! It knows no vendor, which is the plugins' business, and no C calling convention, which is
-//! `omptarget-ffi`'s. `docs/architecture.md` is the map.
+//! `omptarget-ffi`'s. `docs/internals/architecture.md` is the map.
 
 mod backlog;
 mod call_stack;

@@ -1,4 +1,4 @@
-//! The environment variables that the core reads. `docs/environment.md` describes them.
+//! The environment variables that the core reads. `docs/manual/variables.md` describes them.
 
 use omptarget_plugin_api::Controls;
 use omptarget_plugin_api::settings::{number, parse_switch, read, size, switch, warn};

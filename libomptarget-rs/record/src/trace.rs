@@ -1,4 +1,4 @@
-//! Records as Chrome's trace events, which Perfetto opens. `docs/profiling.md` has the format.
+//! Records as Chrome's trace events, which Perfetto opens. `docs/internals/formats.md` has the format.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};

@@ -8,7 +8,7 @@ fn the_example_passes_on_the_host_and_gives_the_documented_report() {
     example().binary().run().finish().assert_success();
     let outcome = example().target(Target::SM_90).binary().run().finish();
     assert!(!outcome.status.unwrap().success(), "{outcome}");
-    let manual = std::fs::read_to_string(checkout().join("docs/simulator.md")).unwrap();
+    let manual = std::fs::read_to_string(checkout().join("docs/manual/debug.md")).unwrap();
     for text in [
         "invalid read of 8 bytes",
         "0 bytes past the end of 'signal[0:N]' (8000 bytes)",

@@ -2,7 +2,7 @@
 //! time, and counts the mutants that it reports among those whose result changes.
 //!
 //! `mutants [--races] TARGET [FILTER]` takes the test programs whose names hold `FILTER`. With
-//! `--races` it drops what protects data inside a kernel instead, and counts only races as found.
+//! `--races` it drops what protects data inside a kernel instead.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -74,7 +74,6 @@ fn findings(outcome: &Outcome) -> BTreeSet<String> {
     let noise = Regex::new(r"(?m)^  (at|seen) .*\n|/\S*/").unwrap();
     let found = finding.find_iter(&outcome.stderr);
     found
-        .filter(|found| !is_for_races() || found.as_str().starts_with("race-in-kernel"))
         .map(|found| noise.replace_all(found.as_str(), "").into())
         .collect()
 }

@@ -1,4 +1,4 @@
-//! Runs each script under `tests/builds` for each of its targets. See `docs/testing.md`.
+//! Runs each script under `tests/builds` for each of its targets. See `docs/internals/testing.md`.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

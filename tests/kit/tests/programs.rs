@@ -1,4 +1,4 @@
-//! Runs every variant of the programs under `tests/programs`. See `docs/testing.md`.
+//! Runs every variant of the programs under `tests/programs`. See `docs/internals/testing.md`.
 
 use std::env;
 use std::process::ExitCode;

@@ -3,19 +3,19 @@
 use omptarget_testkit::{Binary, Build, Outcome, Run, Target, omptarget};
 
 const GPUS: [Target; 2] = [Target::SM_90, Target::GFX90A];
+/// Stands for the HSA waits that did not time out, as a long one does on a busy machine.
+const HSA_WAITS: &str = "HSA's waits";
 /// Polling is counted too, so that it cannot stand in for a wait.
-const WAITS: [&str; 4] = [
-    "Synchronize",
-    "Query",
-    "hsa_signal_wait",
-    "hsa_amd_signal_wait",
-];
+const WAITS: [&str; 3] = ["Synchronize", "Query", HSA_WAITS];
 const COPIES: [&str; 2] = ["cuMemcpy", "async_copy"];
 
 fn count(outcome: &Outcome, names: &[&str]) -> u64 {
     let calls = outcome.assert_success().calls.iter();
     let matching = calls.filter(|(call, _)| names.iter().any(|name| call.contains(name)));
-    matching.map(|(_, count)| count).sum()
+    let of_hsa = outcome.stats["hsa"]["waits"]
+        .as_u64()
+        .filter(|_| names.contains(&HSA_WAITS));
+    matching.map(|(_, count)| *count).chain(of_hsa).sum()
 }
 
 /// What ten more repetitions add.

@@ -100,6 +100,12 @@ fn cargo_install_gives_a_command_that_needs_no_checkout() {
             "--root",
         ])
         .arg(&root);
+    // Optimising it all twice more would take minutes, and show nothing that other tests do not.
+    install.envs([
+        ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"),
+        ("CARGO_PROFILE_RELEASE_LTO", "off"),
+        ("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "16"),
+    ]);
     execute_within(
         install.env("CARGO_HOME", &home).current_dir(&dir),
         BUILD_TIME,
