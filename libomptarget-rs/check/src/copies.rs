@@ -98,6 +98,16 @@ impl Checker {
             && joins_both_sides(variable, copy)
         {
             variable.note_alike(range_in(variable, copy), self.constructs.place(own));
+            let (own_address, host) = (variable.address, copy.host..copy.host + copy.bytes);
+            for address in self.variables.addresses_of(host.clone()) {
+                if let Some(other) = self
+                    .variables
+                    .starting_at(address)
+                    .filter(|_| address != own_address)
+                {
+                    other.note_fetch_from_elsewhere(host.clone());
+                }
+            }
         }
     }
 
@@ -172,7 +182,10 @@ fn check_fetching(
     }
     if is_paired {
         variable.look_at_host(range.clone());
-        if let Some(offset) = variable.first_stale(range) {
+        if let Some(offset) = variable
+            .first_stale(range)
+            .filter(|&offset| !variable.is_from_elsewhere(offset))
+        {
             report.copy_overwrites_host(variable, offset, at);
         }
     }

@@ -28,6 +28,8 @@ const DIFFERS_BY_DESIGN: u8 = 2;
 
 /// A kernel wrote the byte in an earlier mapping, which was not fetched, and the host has not since.
 const WAS_LOST: u8 = 4;
+/// The host has the byte from another device, as when it collects each one's own result in turn.
+const IS_FROM_ELSEWHERE: u8 = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
@@ -255,7 +257,7 @@ impl Variable {
         self.device_was[first.start..last.end].copy_from_slice(device);
         self.marks[range.clone()]
             .iter_mut()
-            .for_each(|mark| *mark = *mark & !WAS_LOST | HOST_IS_NEWER);
+            .for_each(|mark| *mark = *mark & !(WAS_LOST | IS_FROM_ELSEWHERE) | HOST_IS_NEWER);
         (self.changed_stretches).extend(range.start / STRETCH..range.end.div_ceil(STRETCH));
     }
 
@@ -271,7 +273,7 @@ impl Variable {
         if !self.changed_stretches.is_empty() {
             self.marks[range]
                 .iter_mut()
-                .for_each(|mark| *mark &= !(HOST_IS_NEWER | WAS_LOST));
+                .for_each(|mark| *mark &= !(HOST_IS_NEWER | WAS_LOST | IS_FROM_ELSEWHERE));
         }
     }
 
@@ -313,6 +315,20 @@ impl Variable {
             self.changed_stretches.clear();
         }
         (self.copied_at, self.kernels_since_copy) = (place, 0);
+    }
+
+    /// Another device's copy has been fetched into this range of host memory.
+    pub fn note_fetch_from_elsewhere(&mut self, host: Range<usize>) {
+        if let Some(start) = self.host {
+            let range = host.start.saturating_sub(start)..(host.end - start).min(self.bytes);
+            self.marks[range]
+                .iter_mut()
+                .for_each(|mark| *mark |= IS_FROM_ELSEWHERE);
+        }
+    }
+
+    pub fn is_from_elsewhere(&self, offset: usize) -> bool {
+        self.marks[offset] & IS_FROM_ELSEWHERE != 0
     }
 
     /// Takes over what an unmapped variable in the same host memory has left unfetched.
@@ -370,8 +386,10 @@ impl Variable {
         );
         differences(device, &self.seen, range).find(|&offset| {
             let granule = self.granule(offset);
-            !self.has_mark(granule.clone(), HOST_IS_NEWER | DIFFERS_BY_DESIGN)
-                && host[granule.clone()] == self.seen[granule]
+            !self.has_mark(
+                granule.clone(),
+                HOST_IS_NEWER | DIFFERS_BY_DESIGN | IS_FROM_ELSEWHERE,
+            ) && host[granule.clone()] == self.seen[granule]
                 && !self.is_poison(offset / 4)
         })
     }

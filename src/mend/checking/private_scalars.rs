@@ -167,7 +167,7 @@ fn change_of(parameter: Value, region: Value) -> Option<String> {
 }
 
 fn change_through(address: Value, first_store: Option<Value>, region: Value) -> Option<String> {
-    let line = |it: Value| it.place().map(|place| place.to_string());
+    let line = |it: Value| it.place().map(|place| place.in_full());
     let by_value = |read: Value| {
         let stores = read
             .users()

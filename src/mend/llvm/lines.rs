@@ -24,6 +24,14 @@ pub struct Place {
     column: u32,
 }
 
+impl Place {
+    /// With a path that does not depend on the compiler's directory.
+    pub fn in_full(&self) -> String {
+        let path = std::path::Path::new(&self.file.directory).join(&self.file.name);
+        format!("{}:{}", path.display(), self.line)
+    }
+}
+
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}:{}", self.file.name, self.line)

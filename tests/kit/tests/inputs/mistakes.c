@@ -314,6 +314,19 @@ static void change_private_scalars(void) {
   sink = scratch + left + start;
 }
 
+static void collect_from_each_device(void) {
+  double part = 0;
+  for (int device = 0; device < omp_get_num_devices(); device++) {
+#pragma omp target enter data map(to : part) device(device)
+#pragma omp target map(part) device(device)
+    part += device + 1;
+  }
+  for (int device = 0; device < omp_get_num_devices(); device++) {
+#pragma omp target exit data map(from : part) device(device)
+    sink += part;
+  }
+}
+
 static void correct(void) {
   exchange_halos();
   reflect_unwritten_corners();
@@ -321,6 +334,7 @@ static void correct(void) {
   change_what_no_kernel_reads();
   reset_by_sending_again();
   order_tasks();
+  collect_from_each_device();
   change_private_scalars();
 }
 
