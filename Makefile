@@ -28,6 +28,10 @@ export GPU_TARGETS ONLY
 
 XTASK = $(CARGO) run --quiet --package xtask --example xtask --
 MUTANTS = $(CARGO) run --quiet --package omptarget-testkit --example mutants --
+SIDE_BY_SIDE = packaging/scripts/side-by-side
+# Lints and tests need no device runtime of their own, which takes a while to build.
+NO_DEVICE_RUNTIME = OMPTARGET_INTERNAL_NO_DEVICE_RUNTIME=1
+TEST = $(NO_DEVICE_RUNTIME) $(CARGO) test --workspace
 SET_UP = $(if $(filter no,$(SETUP)),:,packaging/scripts/setup)
 LINTER = PYTHONPATH="$$BUILD/python-tools" "$$BUILD"/python-tools/bin
 SOURCES = git ls-files -z --cached --others --exclude-standard
@@ -64,11 +68,11 @@ gpu-bundle:
 
 test:
 	@$(SET_UP) test
-	@$(MAKE) --no-print-directory lint all
-	$(CARGO) test --workspace --tests --no-fail-fast
-	$(CARGO) test --workspace --doc
+	@$(CARGO) build --quiet --package xtask --example xtask
+	@$(SIDE_BY_SIDE) '$(MAKE) --no-print-directory lint && $(TEST) --tests --no-run' '$(MAKE) --no-print-directory all'
+	$(SIDE_BY_SIDE) '$(TEST) --tests --no-fail-fast' '$(TEST) --test install -- --ignored'
+	$(TEST) --doc
 	$(CARGO) test --package omptarget-conformance --features link-hsa
-	$(CARGO) test --workspace --test install -- --ignored
 
 programs: all
 	@$(CARGO) test --quiet --package omptarget-testkit --test programs -- $(ONLY)
@@ -103,8 +107,8 @@ test-aarch64:
 
 lint:
 	$(CARGO) fmt --all --check
-	$(CARGO) check --workspace --locked
-	$(CARGO) clippy --workspace --all-targets -- -D warnings
+	$(NO_DEVICE_RUNTIME) $(CARGO) check --workspace --locked
+	$(NO_DEVICE_RUNTIME) $(CARGO) clippy --workspace --all-targets -- -D warnings
 	$(SOURCES) 'device-rtl/*.cpp' 'device-rtl/*.h' 'benches/gpu-bundle/bench/*' | xargs -0r clang-format-22 --dry-run -Werror
 	RUSTDOCFLAGS=-Dwarnings $(CARGO) doc --no-deps --package libomptarget-rs --package omptarget-build
 	$(SOURCES) | xargs -0 grep -lZE '^#!/(usr/bin/env ba|bin/(ba)?)sh' | xargs -0 shellcheck -x -P SCRIPTDIR

@@ -9,6 +9,9 @@ use anyhow::{Context, Result};
 use omptarget_layout::Item;
 use omptarget_toolchain::device_runtime::{self, OLDEST_MAJOR};
 
+/// The Makefile sets it for the builds that are not staged.
+const NOT_NEEDED: &str = "OMPTARGET_INTERNAL_NO_DEVICE_RUNTIME";
+
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=device-rtl");
     println!("cargo::rerun-if-env-changed=OMPTARGET_CLANG");
@@ -23,6 +26,10 @@ fn main() -> Result<()> {
         tree.display()
     );
 
+    println!("cargo::rerun-if-env-changed={NOT_NEEDED}");
+    if env::var_os(NOT_NEEDED).is_some() {
+        return Ok(());
+    }
     let compilers = device_runtime::find_compilers();
     let Some(default) = compilers.first() else {
         println!(

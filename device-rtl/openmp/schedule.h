@@ -27,7 +27,8 @@ constexpr i32 orderedScheduleOffset = 32;
 
 inline Schedule withoutModifiers(i32 code) { return Schedule(code & ~(3 << 29)); }
 
-[[noreturn]] inline void refuseSchedule() {
+// Inlined, since LLVM 19 crashes for AMD on a function whose last call goes in code generation.
+[[noreturn, gnu::always_inline]] inline void refuseSchedule() {
   fail("the compiler asks for a loop schedule that this device runtime does not know");
 }
 

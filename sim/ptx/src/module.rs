@@ -45,6 +45,8 @@ pub struct Kernel {
     pub stack_size: u64,
     /// It recurses, calls through pointers or uses `alloca`, so the stack limit applies.
     pub dynamic_stack: bool,
+    /// What such a stack gets whatever the limit, if the machine code's has a size.
+    pub least_stack_size: u64,
     pub uses_heap: bool,
     pub uses_printf: bool,
     pub(crate) function: usize,
@@ -369,6 +371,7 @@ impl CallGraph<'_> {
                 || reached().any(|uses| {
                     uses.alloca || (uses.calls_indirectly && !self.pointed_to.is_empty())
                 }),
+            least_stack_size: 0,
             uses_heap: calls(Builtin::Malloc),
             uses_printf: calls(Builtin::Vprintf),
             function: index,

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use omptarget_testkit::{Binary, Build, Outcome, Target, checkout, execute, omptarget, tempdir};
 use serde_json::Value;
 
-const IN_C: &str = "mistakes.c";
-const IN_FORTRAN: &str = "mistakes.f90";
+const IN_C: &str = "wrong_clauses.c";
+const IN_FORTRAN: &str = "wrong_clauses.f90";
 
 /// A scenario, its kind of finding, the variable, the element, and words of the fix.
 type Mistake = (

@@ -131,7 +131,7 @@ fn each_cases_first_protection_is_found_missing_when_dropped() {
 }
 
 #[test]
-#[ignore = "takes minutes; it gives the figures in the simulator's page"]
+#[ignore = "takes minutes; it gives a figure of docs/evidence.md"]
 fn all_mutants() {
     let mut score = Score::default();
     for target in &TARGETS {

@@ -1,5 +1,5 @@
-! The index of `loop` has its last value afterwards, and that of `do` is left alone. A data region
-! ends on the device on which it began.
+! The index of `loop` has its last value afterwards, and that of `do` is left alone. A statement may
+! stand before `distribute`. A data region ends on the device on which it began.
 ! TARGETS: host sm_90,sm_90 gfx90a,gfx90a
 ! OPT: O2
 program last_values
@@ -34,6 +34,15 @@ program last_values
   seen(3:4) = [i, j]
   !$omp end target
   if (on_host .or. any(seen /= [-1, 5, 21, -1])) error stop 'indices'
+
+  !$omp target teams num_teams(2) private(j)
+  j = 3
+  !$omp distribute parallel do
+  do i = 1, n
+    a(i) = i + j
+  end do
+  !$omp end target teams
+  if (sum(a) /= 270) error stop 'a statement before distribute'
 
   !$omp target data map(a)
   !$omp target

@@ -120,7 +120,7 @@ impl Driver {
             dynamic_shared,
             // nvlink records no size for a stack that it cannot bound, so the driver has only the limit.
             stack_size: if kernel.dynamic_stack {
-                self.devices[device].state.stack_limit
+                (self.devices[device].state.stack_limit).max(kernel.least_stack_size)
             } else {
                 kernel.stack_size
             },

@@ -45,9 +45,9 @@ impl Driver {
             })?;
         for (name, bytes) in &image.bounded_stacks {
             let mut kernels = module.kernels.iter_mut();
-            if let Some(kernel) = kernels.find(|it| it.dynamic_stack && it.name == *name) {
-                // Our frames are not ptxas's, and on hardware this stack cannot overflow.
-                (kernel.dynamic_stack, kernel.stack_size) = (false, kernel.stack_size + bytes);
+            if let Some(kernel) = kernels.find(|it| it.name == *name) {
+                // Our frames are not ptxas's, so they come on top.
+                kernel.least_stack_size = kernel.stack_size + bytes;
             }
         }
         let handle = self.new_handle();

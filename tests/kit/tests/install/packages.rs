@@ -71,7 +71,7 @@ fn cargo_install_finds_one_package_with_a_binary() {
 }
 
 #[test]
-#[ignore = "builds the whole project again, so `make test` runs it last"]
+#[ignore = "builds the whole project again, so `make test` runs it apart"]
 fn cargo_install_gives_a_command_that_needs_no_checkout() {
     let dir = tempdir().unwrap();
     let (repository, root) = (dir.path().join("repository"), dir.path().join("root"));

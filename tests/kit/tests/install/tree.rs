@@ -299,7 +299,7 @@ fn no_library_needs_or_contains_llvm() {
 }
 
 #[test]
-#[ignore = "builds the whole project again, so `make test` runs it last"]
+#[ignore = "builds the whole project again, so `make test` runs it apart"]
 fn the_host_libraries_build_without_clang() {
     let dir = tempdir().unwrap();
     let (tools, prefix) = (dir.path().join("tools"), dir.path().join("prefix"));
@@ -319,6 +319,7 @@ fn the_host_libraries_build_without_clang() {
         .args(["install", "PROFILE=dev", "PLUGINS=host"])
         .env("PREFIX", &prefix)
         .env("PATH", tools)
+        .env("BUILD", dir.path().join("build"))
         .env("CARGO_TARGET_DIR", dir.path().join("target"));
     execute_within(&mut install, BUILD_TIME)
         .assert_success()

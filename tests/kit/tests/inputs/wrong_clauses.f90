@@ -1,4 +1,4 @@
-! One mistake for each argument, marked as in mistakes.c, and a correct program.
+! One mistake for each argument, marked as in wrong_clauses.c, and a correct program.
 module grid
   implicit none
   real(8), allocatable :: field(:, :)
