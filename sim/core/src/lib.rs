@@ -11,12 +11,13 @@ pub mod memory;
 mod report;
 mod rng;
 pub mod settings;
+mod visit;
 
 pub use calls::Calls;
 pub use report::{Cause, Fault, FaultKind, Frame, report_error, warn, warning_count};
 pub use rng::Rng;
 pub use settings::{Schedule, Settings};
+pub use visit::Visit;
 
-/// How long an exit handler waits for the driver's lock, which is its own thread's if a signal
-/// handler has called `exit` in the middle of a call.
+/// How long an exit handler waits for the driver's lock, which a kernel that never ends may hold.
 pub const PATIENCE_AT_EXIT: std::time::Duration = std::time::Duration::from_secs(2);

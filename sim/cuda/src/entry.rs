@@ -2,8 +2,7 @@
 
 use crate::driver::Driver;
 use crate::error::{Code, Error, Result, invalid};
-use omptarget_sim_core::PATIENCE_AT_EXIT;
-use omptarget_sim_core::report_error;
+use omptarget_sim_core::{PATIENCE_AT_EXIT, Visit, report_error};
 use parking_lot::{Mutex, MutexGuard};
 use std::cell::Cell;
 use std::sync::OnceLock;
@@ -43,6 +42,7 @@ pub enum Needs {
 }
 
 pub fn call(name: &'static str, needs: Needs, body: impl FnOnce(&mut Locked) -> Result) -> u32 {
+    let _visit = Visit::begin();
     let Some(mut driver) = lock() else {
         let code = if FORKED.load(Ordering::Relaxed) {
             Code::NotInitialized
@@ -94,7 +94,7 @@ pub fn watch_exit_and_fork() {
         let driver = DRIVER
             .get()
             .and_then(Option::as_ref)
-            .filter(|_| !FORKED.load(Ordering::Relaxed));
+            .filter(|_| !FORKED.load(Ordering::Relaxed) && !Visit::is_under_way());
         if let Some(mut driver) = driver.and_then(|driver| driver.try_lock_for(PATIENCE_AT_EXIT)) {
             driver.shut_down = true;
             driver.write_statistics();

@@ -1,10 +1,9 @@
 //! What every call goes through, and the life of the runtime in its process.
 
-use omptarget_sim_core::PATIENCE_AT_EXIT;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use omptarget_sim_core::report_error;
+use omptarget_sim_core::{PATIENCE_AT_EXIT, Visit, report_error};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::runtime::Runtime;
@@ -43,7 +42,7 @@ static AT_EXIT: extern "C" fn() = {
         let runtime = RUNTIME
             .get()
             .and_then(Option::as_ref)
-            .filter(|_| !FORKED.load(Ordering::Relaxed));
+            .filter(|_| !FORKED.load(Ordering::Relaxed) && !Visit::is_under_way());
         if let Some(runtime) = runtime.and_then(|runtime| runtime.try_lock_for(PATIENCE_AT_EXIT)) {
             runtime.write_statistics();
         }
@@ -60,6 +59,7 @@ fn explain(name: &str, error: Error) -> u32 {
 
 /// A call that returns a status.
 pub fn call(name: &'static str, body: impl FnOnce(&mut Locked) -> Result) -> u32 {
+    let _visit = Visit::begin();
     let Some(mut runtime) = lock() else {
         return Status::Error as u32;
     };
@@ -86,6 +86,7 @@ pub fn infallible<T: Default>(
     name: &'static str,
     body: impl FnOnce(&mut Locked) -> Result<T>,
 ) -> T {
+    let _visit = Visit::begin();
     let Some(mut runtime) = lock() else {
         return T::default();
     };

@@ -80,6 +80,7 @@ pub unsafe extern "C" fn omptarget_sim_label(
     const HOST_MEMORY: u32 = 3;
     // SAFETY: the caller's promise.
     let name = unsafe { label_name(name, name_length) };
+    let _visit = omptarget_sim_core::Visit::begin();
     let Some(mut driver) = lock() else {
         return false;
     };

@@ -72,6 +72,7 @@ pub unsafe extern "C" fn omptarget_sim_label(
 ) -> bool {
     // SAFETY: the caller's promise.
     let name = unsafe { label_name(name, name_length) };
+    let _visit = omptarget_sim_core::Visit::begin();
     lock().is_some_and(|mut runtime| {
         if asks_whether_labels_are_wanted(what, size) {
             return runtime.settings.red_zones;
