@@ -423,7 +423,8 @@ impl Construct {
         unsafe { self.transfer(Direction::FromDevice) }
     }
 
-    #[inline]
+    /// Inlined with the wait, for the floor of `map_small`.
+    #[inline(always)]
     fn is_idle(&mut self, timing: Timing) -> plugin::Result<bool> {
         let (stream, origin) = self.lane.stream();
         match timing {

@@ -57,7 +57,7 @@ pub fn allow_absent(item: &MapItem, context: &Context<'_>) -> Result<(), Blocked
 }
 
 /// The entry of an item in a construct that creates none.
-#[inline]
+#[inline(always)]
 pub fn find_existing(
     follows: &mut Vec<Ticket>,
     table: &mut Table,

@@ -31,7 +31,7 @@ pub struct Table {
 
 impl Table {
     /// Looks up a non-empty range.
-    #[inline]
+    #[inline(always)]
     pub(super) fn find(&self, begin: usize, end: usize) -> Found {
         match self.index.neighbours(begin) {
             [Some((_, id)), _] if end <= self[id].end => Found::Inside(id),

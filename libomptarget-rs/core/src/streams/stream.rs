@@ -84,7 +84,7 @@ impl Stream {
         beacon.mark_queued(self.device, &self.handle)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn wait(&mut self, origin: Origin<'_>) -> plugin::Result<()> {
         if !self.is_busy {
             return Ok(());
