@@ -4,6 +4,7 @@ mod constants;
 mod loops;
 pub mod results;
 mod scan;
+mod short_products;
 mod task_variables;
 mod team_variables;
 
@@ -28,4 +29,5 @@ pub const MENDS: &[Mend<Module>] = &[
         &[Device::Amd],
         task_variables::pass_generic_addresses,
     ),
+    Mend::new(23..=LATEST, &[Device::Amd], short_products::widen),
 ];
