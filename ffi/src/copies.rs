@@ -1,10 +1,8 @@
 //! The routines that copy and fill device memory (OpenMP 5.2, 18.8.5 and 18.8.6).
 
 use std::ffi::c_int;
-use std::ptr;
 
 use omptarget_core::internal::{self as core, Dimension, Error, Result, Side, Strided};
-use omptarget_plugin_api::DeviceAddress;
 
 use crate::abi::array;
 use crate::devices::for_routine;
@@ -159,20 +157,11 @@ impl Operation {
                     ref shape,
                 } => core::copy(to, from, shape),
                 Self::Fill {
-                    side: Side::Device(device),
+                    side,
                     address,
                     value,
                     bytes,
-                } => device.fill(DeviceAddress(address), value, bytes),
-                Self::Fill {
-                    side: Side::Host,
-                    address,
-                    value,
-                    bytes,
-                } => {
-                    ptr::write_bytes(address as *mut u8, value, bytes);
-                    Ok(())
-                }
+                } => side.fill(address, value, bytes),
             }
         }
     }

@@ -1,5 +1,6 @@
 ! Each kind of variable and section reaches the device, and comes back, as OpenMP says.
 ! FLAGS: -fopenmp-version=52 -fdo-concurrent-to-openmp=device
+! ENV[apu]: HSA_XNACK=0
 ! FINDS: stale-on-host.*'(a|b)'
 program list_items
   use iso_c_binding

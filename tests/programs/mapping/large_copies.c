@@ -1,6 +1,7 @@
 // Large copies arrive whole through the pipeline, at odd addresses and lengths, blocking or not.
 // TARGETS: sm_90 gfx90a
 // ENV: OMPTARGET_LARGE_COPIES=staged
+// ENV[apu]: HSA_XNACK=0
 #include "check.h"
 #include <omp.h>
 #include <string.h>

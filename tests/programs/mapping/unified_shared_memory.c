@@ -35,5 +35,18 @@ int main(void) {
     CHECK(heap[0] == 0);
   }
   CHECK(heap[0] == 9);
+
+  // The routines take such storage for the device's, beside what is really the device's.
+  const int host = omp_get_initial_device();
+  int *own = omp_target_alloc(sizeof *own, device), copied = 0;
+#pragma omp target data map(heap[0 : 8]) use_device_ptr(heap)
+  {
+    CHECK(!omp_target_memcpy(own, heap, sizeof *own, 0, 0, device, device));
+    CHECK(omp_target_memset(heap, 0, 4 * sizeof *heap, device) == heap);
+    CHECK(!omp_target_memcpy(heap + 1, own, sizeof *own, 0, 0, device, device));
+    CHECK(!omp_target_memcpy(&copied, heap + 1, sizeof copied, 0, 0, host, device));
+  }
+  CHECK(copied == 9 && heap[0] == 0 && heap[5] == 5);
+  omp_target_free(own, device);
   free(heap);
 }

@@ -5,7 +5,8 @@
 // ARGS: routine
 // SEEDS: 1
 // ENV: OMPTARGET_SIM_SCHEDULE=deferred
-// FAILS-WITH: in flight:\n.*regions.c:15.*main_l15\n.*regions.c:17.*main_l17\n.*OMPTARGET_RUN_AHEAD=off
+// ENV[apu]: HSA_XNACK=0
+// FAILS-WITH: in flight:\n.*regions.c:16.*main_l16\n.*regions.c:18.*main_l18\n.*OMPTARGET_RUN_AHEAD=off
 #include <omp.h>
 
 int main(int count, char **arguments) {

@@ -1,5 +1,6 @@
 // A device with pageable memory access reaches the host's heap and stack.
 // ENV: OMPTARGET_SIM_UNIFIED_MEMORY=on
+// ENV[apu]: HSA_XNACK=1
 #include "check.h"
 #include <omp.h>
 #pragma omp requires unified_shared_memory

@@ -3,7 +3,7 @@
 use std::ptr;
 
 use omptarget_plugin_api::{
-    self as plugin, DeviceAddress, Direction, ErrorKind, Label, MemoryKind,
+    self as plugin, DeviceAddress, Direction, ErrorKind, Features, Label, MemoryKind,
 };
 
 use super::construct::Construct;
@@ -276,6 +276,33 @@ pub enum Side {
     Device(&'static Device),
 }
 
+impl Side {
+    /// Where maps copy nothing, the program's "device address" is ordinary memory, which the
+    /// driver's copies need not take.
+    fn holding(self, address: usize) -> Result<Self> {
+        let Self::Device(device) = self else {
+            return Ok(self);
+        };
+        let is_ordinary = !device.has(Features::SYNCHRONOUS)
+            && device.reaches_host_memory()
+            && !device.handle()?.knows_address(address);
+        Ok(if is_ordinary { Self::Host } else { self })
+    }
+
+    /// # Safety
+    /// The range is valid memory of this side.
+    pub unsafe fn fill(self, address: usize, value: u8, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.holding(address)? {
+                Self::Device(device) => device.fill(DeviceAddress(address), value, bytes)?,
+                Self::Host => ptr::write_bytes(address as *mut u8, value, bytes),
+            }
+        }
+        Ok(())
+    }
+}
+
 /// Copies, and waits for it.
 ///
 /// # Safety
@@ -283,7 +310,7 @@ pub enum Side {
 pub unsafe fn copy(to: Side, from: Side, copy: &Strided) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe {
-        match (to, from) {
+        match (to.holding(copy.destination)?, from.holding(copy.source)?) {
             (Side::Host, Side::Host) => {
                 copy.for_each_run(|to, from| {
                     ptr::copy(from as *const u8, to as *mut u8, copy.run_bytes)
