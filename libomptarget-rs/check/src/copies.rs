@@ -67,6 +67,7 @@ impl Checker {
             Way::Attachment => {
                 // SAFETY: the caller's promise.
                 unsafe { variable.note_sending(range.clone(), copy.host) };
+                variable.note_alike(range.clone(), place);
                 return variable.let_differ(range);
             }
             Way::OnDevice => {
@@ -173,7 +174,12 @@ fn check_fetching(
     is_paired: bool,
     at: Use,
 ) {
-    if let Some(offset) = variable.first_unwritten(range.clone(), false) {
+    let mut rest = range.clone();
+    while let Some(offset) = variable.first_unwritten(rest.clone(), false) {
+        if variable.is_hosts_own_poison(offset) {
+            rest.start = (offset + 4).min(rest.end);
+            continue;
+        }
         let own = |report: &mut Report| report.unwritten_copy(variable, offset, at);
         for finding in moves::blame(report, variable, offset, own) {
             report.confirm(finding);

@@ -447,6 +447,13 @@ impl Variable {
             .next()
     }
 
+    /// Whether the unwritten word at `offset` came from the host. An array that a program leaves
+    /// uninitialised may hold the pattern, which a simulator has had on the same stack.
+    pub fn is_hosts_own_poison(&self, offset: usize) -> bool {
+        let word = self.on_host().map(|host| &host[offset / 4 * 4..]);
+        self.was_sent() && word.is_some_and(|word| word.starts_with(&POISON))
+    }
+
     fn was_sent(&self) -> bool {
         !matches!(self.origin, Origin::Clause { is_sent: false, .. })
             || self.copied_at != self.made_at

@@ -1,6 +1,7 @@
 //! What clang gets wrong in C and C++ for GPUs.
 
 mod constants;
+mod debug_aliasing;
 mod loops;
 pub mod results;
 mod scan;
@@ -14,6 +15,7 @@ use super::{Device, GPUS, LATEST, Mend, marks, recursion};
 pub const MENDS: &[Mend<Module>] = &[
     Mend::new(19..=LATEST, GPUS, scan::refuse),
     Mend::new(19..=LATEST, GPUS, constants::copy_from_host),
+    Mend::new(19..=LATEST, GPUS, debug_aliasing::allow),
     Mend::new(19..=LATEST, GPUS, loops::nests::flatten),
     Mend::new(19..=LATEST, GPUS, loops::last_values::copy_from_last_thread),
     Mend::new(19..=LATEST, GPUS, team_variables::move_off_stack),

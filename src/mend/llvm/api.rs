@@ -134,6 +134,7 @@ functions! {
     LLVMCreateEnumAttribute(context: Ref, kind: c_uint, value: u64) -> Ref;
     LLVMCreateStringAttribute(context: Ref, key: *const u8, key_length: c_uint, value: *const u8, length: c_uint) -> Ref;
     LLVMAddAttributeAtIndex(function: Ref, index: c_uint, attribute: Ref);
+    LLVMRemoveEnumAttributeAtIndex(function: Ref, index: c_uint, kind: c_uint);
     LLVMAddCallSiteAttribute(call: Ref, index: c_uint, attribute: Ref);
     LLVMGetStringAttributeAtIndex(function: Ref, index: c_uint, key: *const u8, length: c_uint) -> Ref;
     LLVMGetStringAttributeValue(attribute: Ref, length: &mut c_uint) -> *const u8;

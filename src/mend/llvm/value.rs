@@ -294,13 +294,25 @@ impl Value {
             })
         }
     }
+
+    /// Takes an attribute such as `noalias` from those of the function's parameters that have it.
+    pub fn remove_from_parameters(self, attribute: &str) {
+        let kind = attribute_kind(attribute);
+        for index in 1..=self.parameters().len() as u32 {
+            unsafe { LLVMRemoveEnumAttributeAtIndex(self.as_function(), index, kind) }
+        }
+    }
+}
+
+fn attribute_kind(name: &str) -> u32 {
+    let kind = unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr(), name.len()) };
+    assert_ne!(kind, 0);
+    kind
 }
 
 impl Module {
     fn attribute(&self, name: &str, value: u64) -> Ref {
-        let kind = unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr(), name.len()) };
-        assert_ne!(kind, 0);
-        unsafe { LLVMCreateEnumAttribute(self.context(), kind, value) }
+        unsafe { LLVMCreateEnumAttribute(self.context(), attribute_kind(name), value) }
     }
 
     /// Gives `function` an attribute such as `nounwind`.

@@ -251,6 +251,9 @@ impl Variant {
 
     fn build_and_run(&self) -> Result<(), String> {
         let is_checked = env::var_os("TEST_CHECK").is_some();
+        if is_checked && self.directives.last("NOT-CHECKED").is_some() {
+            return Ok(());
+        }
         let for_checker = ["-g", "--check"].into_iter().filter(|_| is_checked);
         let built = self.build().flags(for_checker).try_binary();
         if let Some(pattern) = self.directives.last("BUILD-FAILS-WITH") {
@@ -315,10 +318,7 @@ impl Variant {
 
     /// A correct program gives no finding, unless it says which it is meant to give.
     fn check_under_checker(&self, program: &Binary, libraries: &[PathBuf]) -> Result<(), String> {
-        if self.on_upstream
-            || self.directives.last("FAILS-WITH").is_some()
-            || self.directives.last("NOT-CHECKED").is_some()
-        {
+        if self.on_upstream || self.directives.last("FAILS-WITH").is_some() {
             return Ok(());
         }
         let intended = self.directive("FINDS");

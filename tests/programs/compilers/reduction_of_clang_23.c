@@ -4,6 +4,7 @@
 // clang hides every function on a GPU, even a kernel, but for these.
 // FLAGS: -Xclang -fvisibility-from-dllstorageclass -Xclang -fvisibility-nodllstorageclass=protected
 // FLAGS: -Xclang -fvisibility-externs-nodllstorageclass=keep
+// NOT-CHECKED: clang gives the threads of this hand-written kernel one `of_team`, which all clear
 #include "check.h"
 #include "libs/gpu_kernel.h"
 

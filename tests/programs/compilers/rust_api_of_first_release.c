@@ -3,6 +3,7 @@
 // TARGETS: sm_90
 // COMPILERS: 22
 // BUNDLE: no
+// FINDS: stale-on-host
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>

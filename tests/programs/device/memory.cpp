@@ -2,6 +2,7 @@
 // For NVIDIA, clang 19 emits a loop over the destructors that skips a sole one.
 // STDOUT[22]: ^destroyed 42$
 // FLAGS: -Wno-vla-cxx-extension
+// NOT-CHECKED[gfx90a]: with -g, clang 22 crashes on an array of variable length that threads share
 #include <cstdint>
 #include <cstring>
 

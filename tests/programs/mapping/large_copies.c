@@ -2,6 +2,7 @@
 // TARGETS: sm_90 gfx90a
 // ENV: OMPTARGET_LARGE_COPIES=staged
 // ENV[apu]: HSA_XNACK=0
+// FINDS: overwritten-by-copy.*'data
 #include "check.h"
 #include <omp.h>
 #include <string.h>

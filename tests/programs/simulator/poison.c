@@ -1,4 +1,5 @@
 // Memory that was mapped without a copy holds NaNs, even where a pool reuses it.
+// FINDS: unwritten-read.*'sum'
 #include "check.h"
 #include <math.h>
 

@@ -42,7 +42,15 @@ pub fn return_scalars(module: &mut Module, _: &Compilation) -> Result<()> {
                 changes.insert(item.name, "to|from|implicit");
             }
             if is_assigned && !is_reduced {
-                write_through(region, &argument, &names);
+                let declared = (region.body().operations.iter())
+                    .filter(|it| it.is("hlfir.declare") && it.operands[0].name == argument.name)
+                    .flat_map(|declaration| declaration.results.clone());
+                let declared: Vec<_> = declared.collect();
+                region.for_each(&mut |threads| {
+                    if threads.is("omp.parallel") {
+                        write_through(threads, &argument, &declared, &names);
+                    }
+                });
             }
         }
     });
@@ -51,7 +59,12 @@ pub fn return_scalars(module: &mut Module, _: &Compilation) -> Result<()> {
 }
 
 /// Each thread keeps its own copy, since every iteration may use the variable as a temporary.
-fn write_through(region: &mut Operation, shared: &Value, names: &HashSet<String>) {
+fn write_through(
+    region: &mut Operation,
+    shared: &Value,
+    declared: &[Value],
+    names: &HashSet<String>,
+) {
     let mut start = Builder::at(&region.location);
     // Threads reach the shared one in any order by design, which `omptarget check` must not report.
     let kind = shared.inside("!fir.ref").unwrap_or_default();
@@ -61,7 +74,6 @@ fn write_through(region: &mut Operation, shared: &Value, names: &HashSet<String>
     let initial = start.add("fir.load", &[&volatile]).giving(kind);
     let own = start.variable(&initial.kind);
     start.store(&initial, &own);
-    region.replace_uses(shared, &own);
     region.rewrite(&mut |statement, _| {
         let mut code = Builder::at(&statement.location);
         let assigns_it =
@@ -73,6 +85,9 @@ fn write_through(region: &mut Operation, shared: &Value, names: &HashSet<String>
         }
         code.operations
     });
+    for name in declared {
+        region.replace_uses(name, &own);
+    }
     region.body_mut().operations.splice(..0, start.operations);
 }
 
