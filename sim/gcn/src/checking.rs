@@ -52,6 +52,7 @@ impl Checking {
         let mut callers = wave.calls.iter().rev();
         let site = site.or_else(|| callers.find_map(|call| (self.positions)(call - 1).site));
         Step {
+            lanes: u64::MAX,
             team: self.team,
             operation,
             site: site.unwrap_or_default(),

@@ -2,7 +2,7 @@
 //!
 //! It moves the load of a variable ahead of `if (thread == 0)`. And in a kernel that it makes SPMD,
 //! all threads repeat the first one's loads, while that one alone stores, with a barrier only
-//! afterwards. Either way, the warp that stores has just made the same load.
+//! afterwards. Either way, the thread that stores has just made the same load.
 
 use rustc_hash::FxHashMap;
 
@@ -24,11 +24,12 @@ pub enum Reach {
 #[derive(Default)]
 pub struct IdleLoads(FxHashMap<(u64, u32), Vec<Load>>);
 
-#[derive(PartialEq)]
 struct Load {
     address: u64,
     site: Site,
     reach: Reach,
+    /// Those of the warp that made it. A load that only the other arm of a branch makes is not idle.
+    lanes: u64,
 }
 
 impl IdleLoads {
@@ -54,10 +55,12 @@ impl IdleLoads {
             Operation::Read if kernel.is_made_spmd && first.thread == 0 => Reach::Team,
             Operation::Write if !self.0.is_empty() && is_of_variable() => {
                 for key in keys {
-                    for &Load { site, reach, .. } in self.0.get(&key).into_iter().flatten() {
-                        if reach == Reach::Grid || first.thread == 0 {
+                    for load in self.0.get(&key).into_iter().flatten() {
+                        if load.lanes & step.lanes != 0
+                            && (load.reach == Reach::Grid || first.thread == 0)
+                        {
                             let thread = Thread::new(step.team, first.thread);
-                            pardons.insert((key.0, site, thread), reach);
+                            pardons.insert((key.0, load.site, thread), load.reach);
                         }
                     }
                 }
@@ -71,9 +74,12 @@ impl IdleLoads {
                 address: first.address,
                 site: step.site,
                 reach,
+                lanes: step.lanes,
             };
-            if !loads.contains(&load) {
-                loads.push(load);
+            let kind = |load: &Load| (load.address, load.site, load.reach);
+            match loads.iter_mut().find(|old| kind(old) == kind(&load)) {
+                Some(old) => old.lanes |= load.lanes,
+                None => loads.push(load),
             }
         }
     }

@@ -82,6 +82,8 @@ impl Kernel {
 pub struct Step {
     /// Its position in the grid.
     pub team: u64,
+    /// A bit for each lane that runs it. Where lanes run in step, it counts for them all.
+    pub lanes: u64,
     pub operation: Operation,
     pub site: Site,
     pub bytes: u32,

@@ -40,7 +40,7 @@ pub struct Rules {
     pub order: Order,
     /// For each word that has been accessed atomically: by its team, if shared, and its address.
     pub channels: FxHashMap<(Option<u64>, u64), u8>,
-    /// Loads that do not race with a store, since its own warp had made them idly just before.
+    /// Loads that do not race with a store, since its own thread had made them idly just before.
     pub pardons: FxHashMap<Pardon, Reach>,
     pub found: Vec<Race>,
     seen: FxHashSet<(Site, Operation, Site, Operation)>,

@@ -106,6 +106,8 @@ impl Turn<'_> {
         if checking.lanes.is_empty() {
             return;
         }
+        let bit_of = |lane: &Lane| 1 << (lane.thread % checking.detector.kernel().warp_size);
+        let lanes = (checking.lanes.iter()).fold(0, |all, lane| all | bit_of(lane));
         // Two threads stand for all that load one variable.
         let address = checking.lanes[0].address;
         if operation == Operation::Read && checking.lanes.iter().all(|it| it.address == address) {
@@ -116,6 +118,7 @@ impl Turn<'_> {
         } = checking.positions[path.pc as usize];
         let step = Step {
             team: self.team,
+            lanes,
             operation,
             site: self.site(&checking.positions, path),
             bytes: place.size.into(),
