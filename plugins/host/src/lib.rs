@@ -83,7 +83,11 @@ impl Platform for Host {
     }
 
     fn open_device(&'static self, index: usize, number: i32) -> Result<HostDevice> {
-        let controls = Controls::of_device(number);
+        let mut controls = Controls::of_device(number);
+        // While the checker steps one thread over an access, the others could use its page unseen.
+        if memory::is_checked() {
+            controls.threads.get_or_insert(1);
+        }
         routines::start_device(index, number, &controls);
         Ok(HostDevice { index, controls })
     }

@@ -24,6 +24,10 @@ pub fn use_checkers_arena() {
     }
 }
 
+pub fn is_checked() -> bool {
+    ARENA.get().is_some()
+}
+
 pub fn installed_bytes() -> u64 {
     // SAFETY: `sysconf` only reads system settings.
     unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) }.max(0) as u64

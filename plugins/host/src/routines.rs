@@ -19,6 +19,7 @@ struct Variables {
     number: AtomicI32,
     teams: AtomicI32,
     teams_thread_limit: AtomicI32,
+    threads: AtomicI32,
 }
 
 static DEVICES: [Variables; MAX_DEVICES] = [const {
@@ -26,6 +27,7 @@ static DEVICES: [Variables; MAX_DEVICES] = [const {
         number: AtomicI32::new(0),
         teams: AtomicI32::new(0),
         teams_thread_limit: AtomicI32::new(0),
+        threads: AtomicI32::new(0),
     }
 }; _];
 
@@ -47,6 +49,7 @@ pub fn start_device(index: usize, number: i32, controls: &Controls) {
     device
         .teams_thread_limit
         .store(limit.unwrap_or(0) as i32, Relaxed);
+    (device.threads).store(controls.threads.unwrap_or(0) as i32, Relaxed);
 }
 
 /// Zero if the device has none.
@@ -138,6 +141,11 @@ unsafe extern "C" fn prepare_teams(location: Location, device: usize) -> *const 
     let (libomp, device, (teams, limit)) = (libomp(), &DEVICES[device], CLAUSES.take());
     let teams = or_else(teams, || device.teams.load(Relaxed));
     let limit = or_else(limit, || device.teams_thread_limit.load(Relaxed));
+    // Inside `teams`, libomp gives a parallel region the whole team, whatever the task's variable.
+    let limit = match device.threads.load(Relaxed) {
+        0 => limit,
+        threads => or_else(limit, || threads).min(threads),
+    };
     if (teams, limit) != (0, 0) {
         // SAFETY: compilers make this call at this point, with this location.
         unsafe { (libomp.push_teams)(location, (libomp.global_thread)(location), teams, limit) };

@@ -1,5 +1,6 @@
 ! Regions run on as many teams and threads as they ask for, and those run at the same time.
 ! OPT[host]: O0 O2
+! ENV[host]: OMP_NUM_THREADS_DEV=4
 program teams_and_threads
   use omp_lib
   implicit none
