@@ -26,7 +26,7 @@ enum Need {
     Perhaps,
 }
 
-pub fn move_variables_off_stack(module: &mut Module, _: &Compilation) -> Result<()> {
+pub fn move_variables_off_stack(module: &mut Module, compilation: &Compilation) -> Result<()> {
     let calls = calls_in_one_thread(module);
     let (certainly, perhaps) = (
         calls.reaching(|name| name == parallel::NAME),
@@ -56,6 +56,11 @@ pub fn move_variables_off_stack(module: &mut Module, _: &Compilation) -> Result<
             _ => Need::Perhaps,
         };
         let kernel = kernel.filter(|kernel| kernel.function == function);
+        // flang promises that a dummy argument goes no further, so the optimiser would put the
+        // caller's variable back on the stack. The promise has this name from LLVM 21.
+        if compilation.version >= 21 {
+            function.remove_from_parameters("captures");
+        }
         share_variables(module, function, kernel, need)?;
         for &opening in openings
             .iter()
