@@ -11,7 +11,6 @@ extern crate omptarget_export;
 
 mod abi;
 mod async_copies;
-mod check;
 mod constructs;
 mod copies;
 mod devices;
@@ -25,11 +24,10 @@ mod legacy;
 mod libomp;
 #[cfg(linked)]
 pub mod linked;
+mod listeners;
 mod memory;
 mod nowait;
-mod ompt;
 mod process;
-mod ranges;
 mod rank;
 mod registration;
 mod report;

@@ -55,7 +55,7 @@ impl TaskSlot {
 
     fn of_current_task(device: &Device) -> Option<NonNull<u64>> {
         helper_threads::note_use();
-        crate::check::note_nowait();
+        crate::listeners::check::note_nowait();
         if device.has(Features::SYNCHRONOUS) || !LIBOMP_CAN_QUERY.load(Ordering::Relaxed) {
             return None;
         }

@@ -8,15 +8,14 @@ use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use omptarget_core::internal::{
-    Family, Runtime, catch_up, forget_other_threads, log_mappings, start_listeners,
-};
+use omptarget_core::internal::{Family, Runtime, catch_up, forget_other_threads};
 use omptarget_plugin_api::client::Plugin;
 use omptarget_plugin_api::{self as plugin, settings};
 
 #[cfg(linked)]
 use crate::linked::plugin_source;
-use crate::{check, driver_exit, libomp, report};
+use crate::listeners::{check, log, recorder};
+use crate::{driver_exit, libomp, report};
 
 static RUNTIME: OnceLock<&'static Runtime> = OnceLock::new();
 static IS_CHILD: AtomicBool = AtomicBool::new(false);
@@ -48,7 +47,8 @@ fn start() -> &'static Runtime {
                 Some(after_fork_in_child),
             )
         };
-        start_listeners();
+        log::start_from_environment();
+        recorder::start_from_environment();
         // SAFETY: as above. It runs before the profile is closed.
         unsafe { libc::atexit(driver_exit::run_held_handlers) };
         Runtime::new(move |family| open_plugin(&source, family))
@@ -89,7 +89,7 @@ fn open_plugin(
 }
 
 extern "C" fn log_what_is_left() {
-    runtime().numbered_devices().for_each(log_mappings);
+    runtime().numbered_devices().for_each(log::log_mappings);
 }
 
 pub fn finish_pending_work() {

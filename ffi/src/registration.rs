@@ -9,7 +9,7 @@ use omptarget_plugin_api::settings::warn;
 
 use crate::abi::array;
 use crate::files::{is_in_program, unloaded_files};
-use crate::ompt;
+use crate::listeners::{check, ompt, ranges};
 use crate::process::{finish_backlogs, finish_pending_work, runtime};
 
 const LINK: u32 = 0x1;
@@ -153,7 +153,7 @@ unsafe extern "C" fn __tgt_register_lib(descriptor: Option<&Descriptor>) {
     unsafe { register(descriptor) };
     ompt::module_registered();
     crate::rank::choose_default_device();
-    crate::ranges::attach();
+    ranges::attach();
 }
 
 unsafe fn register(descriptor: &Descriptor) {
@@ -168,7 +168,7 @@ unsafe fn register(descriptor: &Descriptor) {
             .collect();
         let requires_shared_memory = (entries.iter())
             .any(|entry| entry.flags & REQUIRES != 0 && entry.data & UNIFIED_SHARED_MEMORY != 0);
-        crate::check::note_module(
+        check::note_module(
             &raw const *descriptor as usize,
             &symbols,
             requires_shared_memory,

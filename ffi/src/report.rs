@@ -5,12 +5,11 @@ use std::fmt::Display;
 use std::io::Write;
 use std::time::Duration;
 
-use omptarget_core::internal::{
-    Error, Result, describe_mappings, is_another_thread_exiting, log_mappings, set_info_mask,
-};
+use omptarget_core::internal::{Error, Result, is_another_thread_exiting};
 use omptarget_plugin_api::settings::warn;
 
 use crate::abi::{FAILURE, SUCCESS};
+use crate::listeners::log::{describe_mappings, log_mappings, set_info_mask};
 use crate::process::runtime;
 
 unsafe extern "C" {

@@ -189,7 +189,7 @@ impl Device {
         slots.any(|slot| slot.is_this_threads() && slot.lane.try_lock().is_none())
     }
 
-    pub(crate) fn mappings(&self) -> Vec<Mapping> {
+    pub fn mappings(&self) -> Vec<Mapping> {
         self.if_open()
             .map_or(Vec::new(), |open| open.table.lock().mappings())
     }

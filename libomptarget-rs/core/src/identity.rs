@@ -5,7 +5,7 @@ use std::fmt;
 use omptarget_image::Family;
 use omptarget_plugin_api::{DeviceInfo, Features};
 
-pub(crate) const MAX_DEVICES: usize = 256;
+pub const MAX_DEVICES: usize = 256;
 
 #[derive(Clone, Copy)]
 pub struct Identity {

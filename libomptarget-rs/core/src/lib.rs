@@ -18,11 +18,9 @@ mod kernel;
 mod lane;
 mod loaded;
 mod loading;
-mod log;
 mod mapping;
 mod memory;
 mod module;
-mod recorder;
 mod runtime;
 mod settings;
 mod sorted_map;
@@ -42,8 +40,8 @@ pub mod internal {
     pub use crate::device::Device;
     pub use crate::error::{Error, Result};
     pub use crate::events::{
-        ConstructKind, Event, Interval, Listener, Movement, Needs, Operation, Origin, Reason, Work,
-        now, require, subscribe,
+        ConstructKind, Event, Interval, Listener, Movement, Needs, Operation, Origin, Reason,
+        Trial, Work, now, require, subscribe,
     };
     pub use crate::executor::{
         Construct, Deferred, ProgramStream, Side, Timing, catch_up, copy, forget_other_threads,
@@ -51,19 +49,12 @@ pub mod internal {
     };
     pub use crate::exit::{is_another_thread_exiting, is_exiting, notice as notice_exit};
     pub use crate::geometry::{EnvironmentArgument, LaunchRequest};
-    pub use crate::identity::Identity;
+    pub use crate::identity::{Identity, MAX_DEVICES};
     pub use crate::loaded::LoadedImage;
-    pub use crate::log::{describe_mappings, log_mappings, set_info_mask};
     pub use crate::mapping::{MapFlags, MapItem, Mapping, StridedItem};
     pub use crate::module::{Module, Symbol, SymbolKind};
     pub use crate::runtime::Runtime;
     pub use crate::source::{KernelName, Location, Name};
     pub use crate::strided::{Dimension, Strided};
     pub use crate::sync::SpinLock;
-
-    /// Subscribes the log and the profiler, if the environment asks for them.
-    pub fn start_listeners() {
-        crate::log::start_from_environment();
-        crate::recorder::start_from_environment();
-    }
 }

@@ -68,7 +68,7 @@ pub struct MapItem {
 }
 
 impl MapItem {
-    pub(crate) fn has(&self, flags: MapFlags) -> bool {
+    pub fn has(&self, flags: MapFlags) -> bool {
         self.flags.intersects(flags)
     }
 
@@ -93,7 +93,7 @@ impl MapItem {
     }
 
     #[cold]
-    pub(crate) fn variable(&self) -> Variable {
+    pub fn variable(&self) -> Variable {
         Variable::new(self.name, self.begin, self.bytes)
     }
 }

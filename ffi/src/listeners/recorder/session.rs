@@ -3,15 +3,15 @@
 use std::cell::Cell;
 use std::{env, process};
 
+use omptarget_core::internal::{
+    ConstructKind, Identity, KernelName, Location, MAX_DEVICES, Name, Origin, now,
+};
 use omptarget_record::{
     Context, JOURNAL_VERSION, Kind, Record, TextId, fortran, function_and_line,
 };
 use rustc_hash::FxHashMap;
 
 use super::outputs::{Outputs, Paths};
-use crate::events::{ConstructKind, Origin, now};
-use crate::identity::{Identity, MAX_DEVICES};
-use crate::source::{KernelName, Location, Name};
 
 /// What a record is about.
 #[derive(Clone, Copy)]

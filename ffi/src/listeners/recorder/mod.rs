@@ -10,16 +10,13 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use std::time::Duration;
 use std::{ptr, thread};
 
+use omptarget_core::internal::{
+    ConstructKind, Event, Identity, Interval, KernelName, Listener, MapFlags, MapItem, Name, Needs,
+    Origin, Reason, SpinLock, Work, now, subscribe,
+};
 use omptarget_plugin_api::{Direction, Features};
 use omptarget_record::{Kind, Record};
 
-use crate::events::{
-    self, ConstructKind, Event, Interval, Listener, Needs, Origin, Reason, Work, now,
-};
-use crate::identity::Identity;
-use crate::mapping::{MapFlags, MapItem};
-use crate::source::{KernelName, Name};
-use crate::sync::SpinLock;
 use outputs::Paths;
 use session::{Session, Subject};
 
@@ -44,7 +41,7 @@ pub fn start_from_environment() {
             libc::pthread_atfork(None, None, Some(begin_session));
             libc::atexit(note_exit);
         }
-        events::subscribe(&Recorder, needs);
+        subscribe(&Recorder, needs);
     }
 }
 

@@ -162,6 +162,7 @@ fn spawn_deaf<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> O
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -176,7 +177,12 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::tests::seeded(30))]
+        #![proptest_config(ProptestConfig {
+            cases: 30,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
 
         #[test]
         fn the_file_is_whole_after_every_addition(lengths in lengths(), trim_after in 0..6usize) {

@@ -4,13 +4,13 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::{env, io, process};
 
+use omptarget_core::internal::now;
 use omptarget_plugin_api::settings::{self, warn};
 use omptarget_record::ranks::{for_this_rank, tagged};
 use omptarget_record::{JOURNAL_VARIABLE, Kind, Record, trace};
 
 use super::own_file::OwnFile;
 use super::spool::Spool;
-use crate::events::now;
 
 pub struct Paths {
     trace: Option<PathBuf>,

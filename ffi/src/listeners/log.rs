@@ -4,14 +4,11 @@ use std::io::Write as _;
 use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use omptarget_plugin_api::{Direction, settings};
-
-use crate::device::Device;
-use crate::events::{
-    self, ConstructKind, Event, Listener, Movement, Needs, Origin, Reason, Trial, Work,
+use omptarget_core::internal::{
+    ConstructKind, Device, Event, Identity, Listener, MapFlags, MapItem, Mapping, Movement, Needs,
+    Origin, Reason, Trial, Work, subscribe,
 };
-use crate::identity::Identity;
-use crate::mapping::{MapFlags, MapItem, Mapping};
+use omptarget_plugin_api::{Direction, settings};
 
 bitflags::bitflags! {
     /// Upstream's bits. Users type these names.
@@ -54,7 +51,7 @@ pub fn set_info_mask(mask: u32) {
     static SUBSCRIBED: Once = Once::new();
     MASK.store(mask, Ordering::Relaxed);
     if mask != 0 {
-        SUBSCRIBED.call_once(|| events::subscribe(&Log, Needs::QUEUING));
+        SUBSCRIBED.call_once(|| subscribe(&Log, Needs::QUEUING));
     }
 }
 
