@@ -100,6 +100,9 @@ fn act_by_name() -> Result<ExitCode> {
     if is(Item::LinkerWrapper) {
         return link::run(arguments);
     }
+    if Path::new(&name).ends_with(link::registers::PTXAS) {
+        return Err(link::registers::become_ptxas(arguments));
+    }
     let languages = [Language::C, Language::Cxx, Language::Fortran];
     let mut drivers = DRIVERS.into_iter().zip(languages);
     match drivers.find(|(driver, _)| is(Item::Driver(driver))) {

@@ -8,14 +8,18 @@ mod advice;
 mod command_line;
 mod inputs;
 mod members;
+pub mod registers;
 mod selection;
 mod unit;
 
 use std::collections::BTreeSet;
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::process::{Command, ExitCode};
+use std::path::Path;
+use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, bail};
 use omptarget_toolchain::joined;
@@ -89,13 +93,31 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
         &selection,
         scratch.path(),
     )?);
-    let status = process::outlive(&mut command)?;
+    let (mut status, mut diagnostics) = attempt(&mut command, scratch.path())?;
+    // ptxas stops at one kernel, and the next may have still fewer.
+    let mut imposed = u32::MAX;
+    while let Some(limit) = registers::limit_in(&String::from_utf8_lossy(&diagnostics))
+        && limit < imposed
+    {
+        imposed = limit;
+        let mirror = tempfile::tempdir_in(&scratch)?;
+        let mut limited = registers::limited(&command, limit, mirror.path())?;
+        (status, diagnostics) = attempt(&mut limited, scratch.path())?;
+    }
+    io::stderr().write_all(&diagnostics)?;
     if !status.success() {
         for note in advice::undefined_symbols(&linked, &selection.targets) {
             eprintln!("omptarget: {note}");
         }
     }
     Ok(process::code_of(status))
+}
+
+/// Runs the wrapper, and keeps what it says.
+fn attempt(wrapper: &mut Command, scratch: &Path) -> Result<(ExitStatus, Vec<u8>)> {
+    let file = scratch.join("diagnostics");
+    let status = process::outlive(wrapper.stderr(File::create(&file)?))?;
+    Ok((status, fs::read(file)?))
 }
 
 /// What follows `option` in each word that starts with it.
