@@ -38,7 +38,8 @@ inline Lanes ballot(Lanes lanes, bool vote) {
 inline Lanes activeLanes() { return __builtin_amdgcn_read_exec(); }
 inline u32 shuffleDown(Lanes, u32 value, u32 delta, u32 width) {
   u32 self = laneId();
-  u32 source = (self & (width - 1)) + delta < width ? self + delta : self;
+  bool isInGroup = width == noGroups || (self & (width - 1)) + delta < width;
+  u32 source = isInGroup ? self + delta : self;
   return __builtin_amdgcn_ds_bpermute(source * sizeof(u32), value);
 }
 inline u64 shuffleDown64(Lanes lanes, u64 value, u32 delta, u32 width) {

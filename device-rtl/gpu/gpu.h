@@ -32,6 +32,8 @@ inline u32 laneId();
 
 inline Lanes activeLanes();
 inline Lanes ballot(Lanes lanes, bool vote);
+/// A width at which the last lanes may get any lane's value, and need no test.
+constexpr u32 noGroups = maxBlockSize;
 /// The value that the lane `delta` higher passes, within groups of `width` lanes.
 inline u32 shuffleDown(Lanes lanes, u32 value, u32 delta, u32 width);
 inline u64 shuffleDown64(Lanes lanes, u64 value, u32 delta, u32 width);

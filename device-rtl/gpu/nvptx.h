@@ -22,7 +22,7 @@ inline u32 laneId() { return __nvvm_read_ptx_sreg_laneid(); }
 inline Lanes activeLanes() { return __nvvm_activemask(); }
 inline Lanes ballot(Lanes lanes, bool vote) { return __nvvm_vote_ballot_sync(u32(lanes), vote); }
 inline u32 shuffleDown(Lanes lanes, u32 value, u32 delta, u32 width) {
-  u32 segmentMaskAndClamp = (warpSize() - width) << 8 | (warpSize() - 1);
+  u32 segmentMaskAndClamp = (warpSize() - min(width, warpSize())) << 8 | (warpSize() - 1);
   return __nvvm_shfl_sync_down_i32(u32(lanes), value, delta, segmentMaskAndClamp);
 }
 inline u64 shuffleDown64(Lanes lanes, u64 value, u32 delta, u32 width) {

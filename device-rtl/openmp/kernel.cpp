@@ -11,11 +11,19 @@
 
 extern "C" {
 
-KEPT_FOR_OPTIMIZER u32 __kmpc_get_hardware_thread_id_in_block() { return gpu::threadId(); }
 KEPT_FOR_OPTIMIZER u32 __kmpc_get_hardware_num_threads_in_block() { return gpu::blockSize(); }
 KEPT_FOR_OPTIMIZER u32 __kmpc_get_warp_size() { return gpu::warpSize(); }
 KEPT_FOR_OPTIMIZER void __kmpc_barrier_simple_generic(Location *, i32) { gpu::syncBlock(); }
 KEPT_FOR_OPTIMIZER void __kmpc_barrier_simple_spmd(Location *, i32) { gpu::syncBlockAligned(); }
+
+/// In a kernel that the optimiser has made SPMD, all threads repeat the sequential code, and ask
+/// this before each of its stores, which only thread 0 makes. It puts a barrier after the store but
+/// none before, so a slower thread would load the new value and take another branch.
+[[gnu::noinline]] u32 __kmpc_get_hardware_thread_id_in_block() {
+  if (kernel::isSpmd && !kernel::isSpmdAsWritten && !team::inRegion)
+    gpu::syncBlockAligned();
+  return gpu::threadId();
+}
 
 /// Gives a worker the published region, and says whether it is in the team.
 [[gnu::noinline]] bool __kmpc_kernel_parallel(workers::Region *region) {
@@ -39,7 +47,7 @@ static void work() {
     if (!region)
       return;
     if (isMember) {
-      region(0, gpu::threadId());
+      region(0, __kmpc_get_hardware_thread_id_in_block());
       __kmpc_kernel_end_parallel();
     }
     gpu::syncBlock();
@@ -54,6 +62,7 @@ ALWAYS_INLINE static void startTeam(const KernelEnvironment &environment,
                                     LaunchEnvironment *launch) {
   kernel::isSpmd = environment.mode & Spmd;
   kernel::isSpmdAsWritten = environment.mode == Spmd;
+  kernel::mostThreads = environment.maxThreads > 0 ? environment.maxThreads : gpu::maxBlockSize;
   kernel::launch = launch;
   team::inRegion = false;
   team::members = team::wholeBlock;

@@ -39,6 +39,9 @@ template <class Unsigned> struct Span {
 
 /// One of `parts` nearly equal parts.
 template <class Unsigned> static Span<Unsigned> evenPart(Unsigned trips, u32 part, u32 parts) {
+  // A GPU divides in software, and a launch mostly has a team for each iteration.
+  if (trips == parts)
+    return {part, 1};
   Unsigned length = trips / parts, longerParts = trips % parts;
   return {part * length + min(Unsigned(part), longerParts), length + (part < longerParts)};
 }

@@ -37,6 +37,14 @@ static void one_value_per_thread(int teams, int threads) {
   CHECK(count == teams * threads && sum == 1000 + sum_below(count));
 }
 
+template <int threads> static void wide_words() {
+  constexpr long bothHalves = (1L << 32) + 1;
+  long sum = 0;
+#pragma omp target parallel num_threads(threads) reduction(+ : sum)
+  sum += omp_get_thread_num() * bothHalves;
+  CHECK(sum == sum_below(threads) * bothHalves);
+}
+
 static void generic(int teams, int threads) {
   long sum = 0;
 #pragma omp target teams num_teams(teams) reduction(+ : sum)
@@ -157,6 +165,9 @@ int main() {
     RUN(generic(teams, threads));
     RUN(per_row(threads));
   }
+  // Past 16 warps, a word goes between them in halves.
+  RUN(wide_words<512>());
+  RUN(wide_words<1000>());
   RUN(teams_only(1));
   RUN(teams_only(41));
   RUN(several_operators(1, 1));

@@ -1,10 +1,9 @@
 //! Loads that the optimiser has every thread make, though only one uses the value.
 //!
-//! It moves the load of a variable ahead of `if (thread == 0)`. And in a kernel that it makes SPMD,
-//! all threads repeat the first one's loads, while that one alone stores, with a barrier only
-//! afterwards. Either way, the thread that stores has just made the same load.
+//! It moves the load of a variable ahead of `if (thread == 0)`, so the thread that stores has just
+//! made the same load.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::order::Thread;
 use super::shadow::{CHUNK_BYTES, chunks};
@@ -13,13 +12,6 @@ use super::{Kernel, Lane, Operation, Purpose, Site, Step};
 /// A chunk of memory, the site of its loads, and the thread that stores to it.
 pub type Pardon = (u64, Site, Thread);
 
-/// Whose loads a pardon is for.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
-    Team,
-    Grid,
-}
-
 /// One team's since its last barrier, by chunk and warp.
 #[derive(Default)]
 pub struct IdleLoads(FxHashMap<(u64, u32), Vec<Load>>);
@@ -27,7 +19,6 @@ pub struct IdleLoads(FxHashMap<(u64, u32), Vec<Load>>);
 struct Load {
     address: u64,
     site: Site,
-    reach: Reach,
     /// Those of the warp that made it. A load that only the other arm of a branch makes is not idle.
     lanes: u64,
 }
@@ -44,39 +35,35 @@ impl IdleLoads {
         kernel: &Kernel,
         step: &Step,
         lanes: &[Lane],
-        pardons: &mut FxHashMap<Pardon, Reach>,
+        pardons: &mut FxHashSet<Pardon>,
     ) {
         let first = &lanes[0];
         let is_of_variable = || lanes.iter().all(|lane| lane.address == first.address);
         let keys =
             chunks(first.address, step.bytes).map(|it| (it, first.thread / kernel.warp_size));
-        let reach = match step.operation {
-            Operation::Read if step.purpose == Purpose::Moved => Reach::Grid,
-            Operation::Read if kernel.is_made_spmd && first.thread == 0 => Reach::Team,
+        match step.operation {
+            Operation::Read if step.purpose == Purpose::Moved => {}
             Operation::Write if !self.0.is_empty() && is_of_variable() => {
                 for key in keys {
                     for load in self.0.get(&key).into_iter().flatten() {
-                        if load.lanes & step.lanes != 0
-                            && (load.reach == Reach::Grid || first.thread == 0)
-                        {
+                        if load.lanes & step.lanes != 0 {
                             let thread = Thread::new(step.team, first.thread);
-                            pardons.insert((key.0, load.site, thread), load.reach);
+                            pardons.insert((key.0, load.site, thread));
                         }
                     }
                 }
                 return;
             }
             _ => return,
-        };
+        }
         for key in keys.filter(|_| is_of_variable()) {
             let loads = self.0.entry(key).or_default();
             let load = Load {
                 address: first.address,
                 site: step.site,
-                reach,
                 lanes: step.lanes,
             };
-            let kind = |load: &Load| (load.address, load.site, load.reach);
+            let kind = |load: &Load| (load.address, load.site);
             match loads.iter_mut().find(|old| kind(old) == kind(&load)) {
                 Some(old) => old.lanes |= load.lanes,
                 None => loads.push(load),

@@ -45,8 +45,6 @@ pub struct Kernel {
     pub hides_atomic_stores: bool,
     /// So do the program's own.
     pub hides_programs_atomics: bool,
-    /// The optimiser has made all threads run the code that was written for the team's first.
-    pub is_made_spmd: bool,
 }
 
 impl Kernel {
@@ -65,15 +63,6 @@ impl Kernel {
         if teams > order::MOST_TEAMS {
             hooks.note_limit("races after the first 4 million teams of a kernel");
         }
-    }
-
-    /// Reads the mode from the variable `<kernel>_kernel_environment`, at `environment`.
-    pub fn is_made_spmd(memory: &Memory, environment: u64) -> bool {
-        const MODE_OFFSET: u64 = 2;
-        const GENERIC_AND_SPMD: u8 = 3;
-        let mode = memory.locate(environment + MODE_OFFSET, 1);
-        // SAFETY: `locate` has checked the byte.
-        mode.is_ok_and(|mode| unsafe { *mode } == GENERIC_AND_SPMD)
     }
 }
 

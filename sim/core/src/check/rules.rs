@@ -7,7 +7,7 @@
 use omptarget_findings::hooks::Parties;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::idle_loads::{IdleLoads, Pardon, Reach};
+use super::idle_loads::{IdleLoads, Pardon};
 use super::order::{CHANNELS, Order, PlainOrder, Time};
 use super::shadow::{CHUNK_BYTES, PAGE_BYTES, Page, Shadow, Stamp, chunks};
 use super::{Access, Kernel, Lane, Operation, Purpose, Site, Step};
@@ -41,7 +41,7 @@ pub struct Rules {
     /// For each word that has been accessed atomically: by its team, if shared, and its address.
     pub channels: FxHashMap<(Option<u64>, u64), u8>,
     /// Loads that do not race with a store, since its own thread had made them idly just before.
-    pub pardons: FxHashMap<Pardon, Reach>,
+    pub pardons: FxHashSet<Pardon>,
     pub found: Vec<Race>,
     seen: FxHashSet<(Site, Operation, Site, Operation)>,
 }
@@ -101,7 +101,7 @@ impl Rules {
             order: Order::new(&kernel),
             kernel,
             channels: FxHashMap::default(),
-            pardons: FxHashMap::default(),
+            pardons: FxHashSet::default(),
             found: Vec::new(),
             seen: FxHashSet::default(),
         }
@@ -288,12 +288,8 @@ impl Rules {
     }
 
     fn is_pardoned(&self, load: Stamp, store: Stamp, event: &Event) -> bool {
-        let is_in_reach = |chunk| match self.pardons.get(&(chunk, load.site(), store.thread)) {
-            Some(Reach::Grid) => true,
-            Some(Reach::Team) => load.thread.team() == store.thread.team(),
-            None => false,
-        };
-        load.is(Operation::Read) && chunks(event.address, event.bytes).any(is_in_reach)
+        let has_pardon = |chunk| self.pardons.contains(&(chunk, load.site(), store.thread));
+        load.is(Operation::Read) && chunks(event.address, event.bytes).any(has_pardon)
     }
 
     /// In an image whose atomics are not marked, only a load from global memory is surely plain.

@@ -263,7 +263,7 @@ exports! {
         let (device, module) = (shape.device, function.module);
         let view = View::new(device, driver.devices[device].state.peers, driver.settings.unified_memory);
         let mut launch = Box::new(Launch::new(driver.modules[&module].module.clone(), function.kernel, shape, arguments, view, rng));
-        launch.offer_to_checker(&driver.memory);
+        launch.offer_to_checker();
         let state = &mut driver.devices[device].state;
         state.heap_in_use |= launch.kernel().uses_heap;
         state.printf_in_use |= launch.kernel().uses_printf;

@@ -14,11 +14,8 @@ pub fn begin(
     program: &Arc<Program>,
     kernel: &Kernel,
     launch: &Launch,
-    memory: &Memory,
 ) -> Option<Box<Checking>> {
     let hooks = check::hooks()?;
-    let environment = format!("{}_kernel_environment", kernel.metadata.name);
-    let environment = image.symbols.iter().find(|it| it.name == environment);
     let facts = check::Kernel {
         construct: (hooks.launching)(),
         team_size: launch.workgroup.iter().product(),
@@ -27,7 +24,6 @@ pub fn begin(
         lacks_barriers: kernel.metadata.largest_workgroup <= LANES as u64,
         hides_atomic_stores: true,
         hides_programs_atomics: !image.has_marked_atomics(),
-        is_made_spmd: environment.is_some_and(|it| check::Kernel::is_made_spmd(memory, it.address)),
     };
     let threads = launch
         .grid

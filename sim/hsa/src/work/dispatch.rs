@@ -80,7 +80,7 @@ impl Dispatch {
         Ok(Self {
             image: Arc::clone(image),
             arguments: arguments(runtime, &launch, place.gpu)?.to_vec(),
-            checking: checking::begin(image, &program, kernel, &launch, &runtime.memory),
+            checking: checking::begin(image, &program, kernel, &launch),
             launch,
             view: View::new(place.gpu, 0, runtime.profile.xnack),
             program,

@@ -1,7 +1,7 @@
 //! Shows `omptarget check` each access before it takes effect.
 
 use omptarget_sim_core::check::{self, Detector, Hooks, Lane, Operation, Site, Step};
-use omptarget_sim_core::memory::{Access, Memory};
+use omptarget_sim_core::memory::Access;
 
 use super::LaunchShape;
 use super::access::within;
@@ -22,25 +22,14 @@ pub struct Checking {
 
 impl Checking {
     /// `None` unless the program runs under `omptarget check`.
-    pub fn begin(
-        module: &Module,
-        kernel: usize,
-        shape: &LaunchShape,
-        memory: &Memory,
-    ) -> Option<Box<Self>> {
+    pub fn begin(module: &Module, shape: &LaunchShape) -> Option<Box<Self>> {
         let hooks = check::hooks()?;
-        let environment = module.global(&format!(
-            "{}_kernel_environment",
-            module.kernels[kernel].name
-        ));
         let positions =
             (module.positions).get_or_init(|| positions::of(&module.code, hooks).into());
         let facts = check::Kernel {
             construct: (hooks.launching)(),
             team_size: shape.threads(),
             warp_size: LANES as u32,
-            is_made_spmd: environment
-                .is_some_and(|it| check::Kernel::is_made_spmd(memory, it.start)),
             ..check::Kernel::default()
         };
         facts.note_limits(hooks, shape.grid.iter().copied().map(u64::from).product());

@@ -136,8 +136,8 @@ impl Launch {
 
     /// Lets `omptarget check` watch, if the program runs under it. Call it on the thread that
     /// submits the kernel.
-    pub fn offer_to_checker(&mut self, memory: &Memory) {
-        self.checking = Checking::begin(&self.module, self.kernel, &self.shape, memory);
+    pub fn offer_to_checker(&mut self) {
+        self.checking = Checking::begin(&self.module, &self.shape);
     }
 
     pub fn kernel(&self) -> &Kernel {
