@@ -7,6 +7,20 @@ use std::mem;
 
 const LEAF_CAPACITY: usize = 32;
 
+/// How many of the sorted keys are at most `key`. It cuts in four where a bisection would wait for
+/// one load after another. Most maps have one leaf, and never get here.
+#[cold]
+fn rank<K: Copy + Ord>(mut keys: &[K], key: K) -> usize {
+    let count = |keys: &[K]| keys.iter().filter(|&&other| other <= key).count();
+    let mut skipped = 0;
+    while keys.len() > 8 {
+        let quarter = keys.len() / 4;
+        let start = count(&[1, 2, 3].map(|cut| keys[cut * quarter - 1])) * quarter;
+        (keys, skipped) = (&keys[start..][..keys.len() - 3 * quarter], skipped + start);
+    }
+    skipped + count(keys)
+}
+
 #[repr(C)]
 struct Leaf<K, V> {
     length: usize,
@@ -80,7 +94,10 @@ impl<K: Copy + Ord + Default, V: Copy + Default> SortedMap<K, V> {
     /// The leaf and slot just after the last entry whose key is at most `key`.
     #[inline]
     fn search(&self, key: K) -> (usize, usize) {
-        let leaf = self.bounds.partition_point(|&bound| bound <= key);
+        let leaf = match self.bounds.is_empty() {
+            true => 0,
+            false => rank(&self.bounds, key),
+        };
         (leaf, self.leaves[leaf].rank(key))
     }
 

@@ -22,7 +22,7 @@ pub fn plan_copy(
     if begin >= end || entry.is_shared() {
         return false;
     }
-    let whole = Segment {
+    segments.push(Segment {
         device: DeviceAddress(begin) + entry.offset(),
         bytes: end - begin,
         source: Source::Host(begin),
@@ -30,25 +30,23 @@ pub fn plan_copy(
         pack_is_new: touch.effects.contains(Effects::CREATED),
         may_be_constant: direction == Direction::FromDevice && item.has(MapFlags::IMPLICIT),
         name: item.name,
-    };
+    });
     if entry.has_attachments {
-        copy_around_attachments(segments, table, begin, whole, direction);
-    } else {
-        segments.push(whole);
+        cut_around_attachments(segments, table, begin, direction);
     }
     true
 }
 
-/// Plans `whole`, which starts at the host address `begin`, in pieces. Neither side's pointer
+/// Cuts up the last segment, which starts at the host address `begin`. Neither side's pointer
 /// ever holds the other side's value, not even for a moment.
 #[inline(never)]
-fn copy_around_attachments(
+fn cut_around_attachments(
     segments: &mut Vec<Segment>,
     table: &Table,
     begin: usize,
-    whole: Segment,
     direction: Direction,
 ) {
+    let whole = segments.pop().expect("it was just planned");
     let end = begin + whole.bytes;
     let piece = |from: usize, to: usize| Segment {
         device: whole.device + from.wrapping_sub(begin),

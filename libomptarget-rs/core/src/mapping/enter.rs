@@ -4,7 +4,7 @@ use omptarget_plugin_api::{DeviceAddress, Direction};
 
 use super::attach::attach;
 use super::copies::plan_copy;
-use super::entry::{Entry, Kind};
+use super::entry::{Details, Entry, Kind};
 use super::item::{MapFlags, MapItem};
 use super::look_up::{allow_absent, find, follow};
 use super::placement;
@@ -12,7 +12,7 @@ use super::plan::{
     Blocked, Context, Effects, Holding, NewRange, Plan, Resolved, Segment, Source, Touch, Touched,
 };
 use super::table::{EntryId, Found, Table};
-use crate::error::{Cause, Variable};
+use crate::error::Cause;
 use crate::memory::Pack;
 use crate::strided::Strided;
 
@@ -57,7 +57,7 @@ fn survey(plan: &mut Plan, table: &mut Table, context: &Context<'_>) -> Result<(
             Found::Overlapping(id) => {
                 // The other mapping may be on its way out, and then there is no conflict.
                 follow(&mut plan.follows, table, context, id)?;
-                allow_overlap(item, &table[id], context).map(|()| None)?
+                allow_overlap(item, table, id, context).map(|()| None)?
             }
             Found::Nothing => note_absent(&mut plan.ranges, context, index, item).map(|()| None)?,
         };
@@ -85,14 +85,18 @@ fn find_global(table: &Table, host: usize) -> Option<EntryId> {
         .filter(|&id| table[id].kind == Kind::Global)
 }
 
-fn allow_overlap(item: &MapItem, entry: &Entry, context: &Context<'_>) -> Result<(), Blocked> {
-    if entry.is_shared() && context.policy.shares_memory {
+fn allow_overlap(
+    item: &MapItem,
+    table: &Table,
+    id: EntryId,
+    context: &Context<'_>,
+) -> Result<(), Blocked> {
+    if table[id].is_shared() && context.policy.shares_memory {
         return Ok(());
     }
-    let mapped = Variable::new(entry.name, entry.begin, entry.end - entry.begin);
     Err(Cause::PartlyMapped {
         item: item.variable(),
-        mapped,
+        mapped: table.variable(id),
     }
     .into())
 }
@@ -127,19 +131,13 @@ fn create_entries(plan: &mut Plan, table: &mut Table, context: &Context<'_>) {
         } else {
             Kind::Counted
         };
-        let name = plan.items[range.item as usize].name;
-        let mut entry = Entry::new(
-            kind,
-            range.begin,
-            range.end,
-            DeviceAddress(range.begin),
-            name,
-        );
+        let mut details = Details::new(range.base, plan.items[range.item as usize].name);
+        let mut entry = Entry::new(kind, range.begin, range.end, DeviceAddress(range.begin));
         if let Some(claim) = plan.claim_of(&range) {
-            (entry.device, entry.pack, entry.block) = (claim.address, claim.pack, claim.block);
+            (entry.device, entry.pack, details.block) = (claim.address, claim.pack, claim.block);
         }
-        (entry.base, entry.touch) = (range.base, plan.touched.list.len() as u32);
-        let id = table.insert(entry);
+        entry.touch = plan.touched.list.len() as u32;
+        let id = table.insert(entry, details);
         plan.touched.list.push(Touch {
             id,
             effects: Effects::CREATED,
@@ -157,11 +155,11 @@ fn move_variables(plan: &mut Plan, table: &mut Table, context: &Context<'_>) {
         let Some(id) = find_global(table, variable.host) else {
             continue;
         };
-        let entry = &mut table[id];
+        let (name, entry) = (table.details(id).name, &mut table[id]);
         if entry.device != variable.device {
             let copy =
                 Strided::contiguous(variable.device.0, entry.device.0, entry.end - entry.begin);
-            plan.moves.push((copy, entry.name));
+            plan.moves.push((copy, name));
             (entry.device, entry.pack) = (variable.device, Pack::alone(variable.device));
             plan.put_ticket_on(table, id, context.ticket);
         }

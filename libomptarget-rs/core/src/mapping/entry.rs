@@ -39,8 +39,8 @@ pub enum Kind {
     Associated,
 }
 
-/// What a construct on present data needs comes first, so that it mostly lies in one cache line.
-#[repr(C)]
+/// What a construct on present data needs, in one cache line.
+#[repr(align(64))]
 #[derive(Clone, Copy, Debug)]
 pub struct Entry {
     pub begin: usize,
@@ -62,6 +62,11 @@ pub struct Entry {
     pub is_met: bool,
     /// The program knows its address on the device.
     pub is_revealed: bool,
+}
+
+/// The rest of an entry.
+#[derive(Clone, Copy, Debug)]
+pub struct Details {
     /// Pointers between this and the range match the entry too (OpenMP 5.2, 5.8.6).
     pub base: usize,
     pub name: Name,
@@ -69,9 +74,20 @@ pub struct Entry {
     pub block: Block,
 }
 
+impl Details {
+    /// Of storage that is someone else's.
+    pub fn new(base: usize, name: Name) -> Self {
+        Self {
+            base,
+            name,
+            block: Block::NONE,
+        }
+    }
+}
+
 impl Entry {
-    /// With no references, in storage that is someone else's.
-    pub fn new(kind: Kind, begin: usize, end: usize, device: DeviceAddress, name: Name) -> Self {
+    /// With no references.
+    pub fn new(kind: Kind, begin: usize, end: usize, device: DeviceAddress) -> Self {
         Self {
             begin,
             end,
@@ -87,9 +103,6 @@ impl Entry {
             has_attachments: false,
             is_met: false,
             is_revealed: false,
-            base: begin,
-            name,
-            block: Block::NONE,
         }
     }
 
@@ -107,12 +120,12 @@ impl Entry {
         self.device.0.wrapping_sub(self.begin)
     }
 
-    pub fn describe(&self) -> Mapping {
+    pub fn describe(&self, name: Name) -> Mapping {
         Mapping {
             host: self.begin,
             device: self.device,
             bytes: self.end - self.begin,
-            name: self.name,
+            name,
             dynamic_count: self.is_counted().then_some(self.dynamic_count),
             hold_count: self.hold_count,
         }

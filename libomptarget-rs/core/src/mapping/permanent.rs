@@ -2,12 +2,12 @@
 
 use omptarget_plugin_api::DeviceAddress;
 
-use super::entry::{Entry, Kind, Mapping};
+use super::entry::{Details, Entry, Kind, Mapping};
 use super::item::MapItem;
 use super::look_up::follow;
 use super::plan::{Blocked, Context, Plan};
 use super::table::{Found, Table};
-use crate::error::{Cause, Variable};
+use crate::error::Cause;
 use crate::memory::Pack;
 
 /// The device address of the host byte at `address`, if it is mapped. The program may be told it.
@@ -40,13 +40,10 @@ pub fn associate(
 ) -> Result<(), Blocked> {
     plan.begin_step();
     let (Found::Inside(id) | Found::Overlapping(id)) = table.find(item.begin, item.end()) else {
-        let id = table.insert(Entry::new(
-            Kind::Associated,
-            item.begin,
-            item.end(),
-            device,
-            item.name,
-        ));
+        let id = table.insert(
+            Entry::new(Kind::Associated, item.begin, item.end(), device),
+            Details::new(item.begin, item.name),
+        );
         table.reveal(id);
         return Ok(());
     };
@@ -55,7 +52,7 @@ pub fn associate(
     if (old.begin, old.device) == (item.begin, device) && item.end() <= old.end {
         return Ok(());
     }
-    let mapped = Variable::new(old.name, old.begin, old.end - old.begin);
+    let mapped = table.variable(id);
     Err(Cause::Refused(format!("{mapped} already has other device storage")).into())
 }
 
@@ -97,13 +94,10 @@ pub fn disassociate(
 pub fn add_global(table: &mut Table, global: &Mapping) {
     let end = global.host + global.bytes;
     if let Found::Nothing = table.find(global.host, end) {
-        table.insert(Entry::new(
-            Kind::Global,
-            global.host,
-            end,
-            global.device,
-            global.name,
-        ));
+        table.insert(
+            Entry::new(Kind::Global, global.host, end, global.device),
+            Details::new(global.host, global.name),
+        );
     }
 }
 

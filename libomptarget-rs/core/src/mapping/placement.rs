@@ -29,9 +29,12 @@ pub fn add(ranges: &mut Vec<NewRange>, index: usize, item: &MapItem) {
 /// Gives the new ranges their storage, if the heap has the room.
 pub fn place(plan: &mut Plan, context: &Context<'_>) -> Result<(), Blocked> {
     merge(&mut plan.ranges);
+    let is_mapped = |range: &NewRange| !range.flags.contains(MapFlags::PRIVATE);
     plan.first_private = plan
         .ranges
-        .partition_point(|range| !range.flags.contains(MapFlags::PRIVATE));
+        .iter()
+        .rposition(is_mapped)
+        .map_or(0, |last| last + 1);
     // Claims that are left from an attempt which lacked memory serve again, where they still suit.
     let mut claims = 0;
     for range in &mut plan.ranges {

@@ -277,13 +277,13 @@ impl Plan {
     /// Drops an unmapped entry unless it is pinned.
     #[inline(always)]
     pub(super) fn remove_if_unused(&mut self, table: &mut Table, id: EntryId) {
-        let entry = &table[id];
-        if entry.pins > 0 {
+        if table[id].pins > 0 {
             return;
         }
-        if entry.block != Block::NONE {
-            self.removed.push(entry.describe());
-            self.released.push(entry.block);
+        let block = table.details(id).block;
+        if block != Block::NONE {
+            self.removed.push(table.describe(id));
+            self.released.push(block);
         }
         table.remove(id);
     }

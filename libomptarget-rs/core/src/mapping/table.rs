@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 
-use super::entry::{Attachment, Entry, Mapping};
+use super::entry::{Attachment, Details, Entry, Mapping};
+use crate::error::Variable;
 use crate::sorted_map::SortedMap;
 use crate::source::Name;
 
@@ -20,6 +21,7 @@ pub enum Found {
 #[derive(Default)]
 pub struct Table {
     entries: Vec<Entry>,
+    details: Vec<Details>,
     /// The entries that are neither mapped nor pinned.
     vacancies: Vec<EntryId>,
     /// By the first host address.
@@ -56,8 +58,8 @@ impl Table {
         if let Some((_, id)) = below.filter(|&(_, id)| address < self[id].end) {
             return Some(id);
         }
-        let below = below.filter(|&(_, id)| address <= self[id].base);
-        let above = above.filter(|&(_, id)| address != 0 && self[id].base <= address);
+        let below = below.filter(|&(_, id)| address <= self.details(id).base);
+        let above = above.filter(|&(_, id)| address != 0 && self.details(id).base <= address);
         let nearer = below
             .into_iter()
             .chain(above)
@@ -67,16 +69,17 @@ impl Table {
 
     /// Adds an entry whose range is free.
     #[inline(always)]
-    pub(super) fn insert(&mut self, entry: Entry) -> EntryId {
+    pub(super) fn insert(&mut self, entry: Entry, details: Details) -> EntryId {
         let id = self.vacancies.pop().unwrap_or_else(|| {
             self.entries.push(entry);
+            self.details.push(details);
             EntryId(
                 (self.entries.len() - 1)
                     .try_into()
                     .expect("memory runs out first"),
             )
         });
-        self[id] = entry;
+        (self[id], self.details[id.0 as usize]) = (entry, details);
         self.index.insert(entry.begin, id);
         id
     }
@@ -119,21 +122,32 @@ impl Table {
     /// Copies every name, because the module that some of them lie in is about to be unloaded.
     pub fn keep_names(&mut self) {
         let mut kept: HashMap<Name, Name> = HashMap::new();
-        for entry in self
-            .entries
-            .iter_mut()
-            .filter(|entry| entry.is_indexed || entry.pins > 0)
-        {
-            entry.name = *kept.entry(entry.name).or_insert_with_key(Name::kept);
+        for (entry, Details { name, .. }) in self.entries.iter().zip(&mut self.details) {
+            if entry.is_indexed || entry.pins > 0 {
+                *name = *kept.entry(*name).or_insert_with_key(Name::kept);
+            }
         }
+    }
+
+    pub(super) fn details(&self, id: EntryId) -> &Details {
+        &self.details[id.0 as usize]
+    }
+
+    pub(super) fn describe(&self, id: EntryId) -> Mapping {
+        self[id].describe(self.details(id).name)
+    }
+
+    /// For a message.
+    pub(super) fn variable(&self, id: EntryId) -> Variable {
+        let Mapping {
+            name, host, bytes, ..
+        } = self.describe(id);
+        Variable::new(name, host, bytes)
     }
 
     /// Every mapping, by host address.
     pub fn mappings(&self) -> Vec<Mapping> {
-        self.index
-            .iter()
-            .map(|(_, id)| self[id].describe())
-            .collect()
+        self.index.iter().map(|(_, id)| self.describe(id)).collect()
     }
 }
 

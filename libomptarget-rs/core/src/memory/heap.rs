@@ -3,6 +3,8 @@
 //! It records only what is free. A live block thus costs no host memory, and blocks that were cut
 //! side by side can go one at a time, neither of which the sub-allocator crates offer.
 
+use std::cmp::Reverse;
+
 use super::claim::{Block, Claim, GRANULE, Pack, Request};
 use crate::sorted_map::SortedMap;
 
@@ -259,9 +261,10 @@ impl Heap {
 
     /// Takes back the blocks, which no unfinished work uses.
     pub(super) fn release(&mut self, blocks: &mut [Block]) {
-        blocks.sort_unstable_by_key(|block| block.start);
-        for run in blocks.chunk_by(|block, next| block.end == next.start) {
-            let (mut start, end) = (run[0].start, run[run.len() - 1].end);
+        // A construct releases its last block first.
+        blocks.sort_unstable_by_key(|block| Reverse(block.start));
+        for run in blocks.chunk_by(|block, next| next.end == block.start) {
+            let (mut start, end) = (run[run.len() - 1].start, run[0].end);
             // Slabs may touch too.
             while start < end {
                 let slab = self.slab_of(Block { start, end });
