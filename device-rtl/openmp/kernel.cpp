@@ -62,7 +62,6 @@ ALWAYS_INLINE static void startTeam(const KernelEnvironment &environment,
                                     LaunchEnvironment *launch) {
   kernel::isSpmd = environment.mode & Spmd;
   kernel::isSpmdAsWritten = environment.mode == Spmd;
-  kernel::mostThreads = environment.maxThreads > 0 ? environment.maxThreads : gpu::maxBlockSize;
   kernel::launch = launch;
   team::inRegion = false;
   team::members = team::wholeBlock;

@@ -16,66 +16,58 @@ using GatherWarps = void (*)(List, i32 warps);
 /// Copies or combines between a list and one record of the buffer.
 using RecordAccess = void (*)(void *records, i32 index, List);
 
-enum Algorithm : i16 {
-  /// Every lane combines.
-  FullWarp = 0,
-  /// Lanes below `offset` combine, and the others take the fetched list.
-  LeadingLanes = 1,
-};
+/// The compiler also has one that copies the fetched list, which flang gets wrong for a pointer or
+/// an allocatable.
+enum Algorithm : i16 { Combine = 0, Ignore = 3 };
 
-/// An offset at which thread w fetches from lane 0 of warp w. The whole team must ask for it.
-constexpr i16 fromWarps = -1;
+PER_BLOCK(u64) wordsOfWarps[16];
 
-/// The largest blocks have room for only half a word from each warp.
-constexpr u32 mostWarpsWithWord = 16;
-PER_BLOCK(u64) wordsOfWarps[mostWarpsWithWord];
-
-static u32 teamSize() { return team::inRegion ? team::outermostSize() : gpu::blockSize(); }
-
-template <class Word> ALWAYS_INLINE static Word fetchFromWarps(Word word) {
-  auto *words = (Word *)wordsOfWarps;
-  if (gpu::threadId() == gpu::firstThreadOfWarp())
-    words[gpu::threadId() / gpu::warpSize()] = word;
+/// What a shuffle by a negative offset does: the first `distance` warps each fetch from lane 0 of
+/// the warp that is so many higher.
+ALWAYS_INLINE static u64 fetchFromWarp(u64 word, u32 distance) {
+  u32 warp = gpu::threadId() / gpu::warpSize();
+  if (gpu::threadId() == gpu::firstThreadOfWarp() && warp - distance < distance)
+    wordsOfWarps[warp - distance] = word;
   team::barrier();
-  if (gpu::threadId() < gpu::warpsFor(teamSize()))
-    word = words[gpu::threadId()];
+  word = wordsOfWarps[min(warp, distance - 1)];
   team::barrier();
   return word;
 }
 
-/// Combines the first `count` lanes of the warp, if there are any, into the first `left`.
-ALWAYS_INLINE static void acrossLanes(List list, Shuffle shuffle, i32 count, i32 left) {
+/// Folds `count` lanes or warps into the first `left`, in halves. `sign` says which they are.
+ALWAYS_INLINE static void fold(List list, Shuffle shuffle, i32 sign, i32 self, i32 count,
+                               i32 left) {
 #pragma nounroll
-  for (; count > left; count = (count + 1) >> 1) {
-    i16 offset = count >> 1;
-    __builtin_assume(offset != fromWarps);
-    shuffle(list, gpu::threadId() - gpu::firstThreadOfWarp(), offset, LeadingLanes);
+  while (count > left) {
+    i16 half = (count + 1) >> 1;
+    __builtin_assume(half > 0);
+    shuffle(list, 0, sign * half, self + half < count ? Combine : Ignore);
+    count = half;
   }
 }
 
 /// Combines the block's first `count` threads into thread 0. The whole team calls this.
 ALWAYS_INLINE static void acrossThreads(List list, Shuffle shuffle, u32 count) {
+  constexpr i32 ofLanes = 1, ofWarps = -1;
   u32 warpStart = gpu::firstThreadOfWarp();
   i32 fromThisWarp = count - warpStart;
   if (__builtin_expect(fromThisWarp >= i32(gpu::warpSize()), true)) {
     for (u32 offset = gpu::warpSize() / 2; offset > 0; offset /= 2)
-      shuffle(list, 0, offset, FullWarp);
+      shuffle(list, 0, offset, Combine);
   } else {
-    acrossLanes(list, shuffle, fromThisWarp, 1);
+    fold(list, shuffle, ofLanes, gpu::threadId() - warpStart, fromThisWarp, 1);
   }
   if (count <= gpu::warpSize())
     return;
-  // No lane is below the offset, so all take what they fetch.
-  shuffle(list, fromWarps, fromWarps, LeadingLanes);
-  if (warpStart != 0)
-    return;
   // The last step needs no loop, and is the only one in a team of two warps.
-  acrossLanes(list, shuffle, gpu::warpsFor(count), 2);
-  shuffle(list, 0, 1, FullWarp);
+  fold(list, shuffle, ofWarps, gpu::threadId() / gpu::warpSize(), gpu::warpsFor(count), 2);
+  shuffle(list, 0, ofWarps, Combine);
 }
 
 /// The lanes that take part in a shuffle.
-static gpu::Lanes shufflingLanes() { return team::lanesAmongFirst(teamSize()); }
+static gpu::Lanes shufflingLanes() {
+  return team::lanesAmongFirst(team::inRegion ? team::outermostSize() : gpu::blockSize());
+}
 
 /// Counts a team whose record is stored, and returns whether it was the last.
 ALWAYS_INLINE static bool finishTeam(u32 &teamsFinished) {
@@ -150,20 +142,15 @@ ALWAYS_INLINE static bool acrossTeams(List list, Shuffle shuffle, void *records,
 extern "C" {
 
 u32 __kmpc_shuffle_int32(u32 value, i16 delta, i16 /*width*/) {
-  using namespace reduction;
-  if (delta != fromWarps)
-    return gpu::shuffleDown(shufflingLanes(), value, delta, gpu::noGroups);
-  return fetchFromWarps(value);
+  if (delta < 0)
+    return reduction::fetchFromWarp(value, -delta);
+  return gpu::shuffleDown(reduction::shufflingLanes(), value, delta, gpu::noGroups);
 }
 
 u64 __kmpc_shuffle_int64(u64 value, i16 delta, i16 /*width*/) {
-  using namespace reduction;
-  if (delta != fromWarps)
-    return gpu::shuffleDown64(shufflingLanes(), value, delta, gpu::noGroups);
-  if (kernel::mostThreads <= mostWarpsWithWord * gpu::warpSize())
-    return fetchFromWarps(value);
-  u64 low = fetchFromWarps(u32(value));
-  return u64{fetchFromWarps(u32(value >> 32))} << 32 | low;
+  if (delta < 0)
+    return reduction::fetchFromWarp(value, -delta);
+  return gpu::shuffleDown64(reduction::shufflingLanes(), value, delta, gpu::noGroups);
 }
 
 [[gnu::always_inline]] i32 __kmpc_nvptx_parallel_reduce_nowait_v2(Location *, usize,

@@ -17,8 +17,6 @@ namespace kernel {
 PER_BLOCK(bool) isSpmd;
 /// Not made SPMD by the optimiser, so every thread has its own copy of the team's variables.
 PER_BLOCK(bool) isSpmdAsWritten;
-/// A bound on the block's size that the optimiser knows.
-PER_BLOCK(u32) mostThreads;
 PER_BLOCK(LaunchEnvironment *) launch;
 
 /// In generic mode: lane 0 of the last warp. The rest of that warp exits at once.

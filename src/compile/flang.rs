@@ -72,10 +72,11 @@ impl Flang<'_> {
             _ => None,
         };
         let device_runtime = runtime_dir.as_ref().map(|dir| dir.join("libompdevice.a"));
+        let host_module = value_of(job, HOST_MODULE).map(|code| constructs_for(plan, code));
         let compilation = Compilation {
             version: self.compiler.major,
             device,
-            host_module: None,
+            host_module: host_module.as_deref(),
             device_runtime: device_runtime.as_deref().filter(|archive| archive.exists()),
         };
         let is_instrumented = self.is_checked && device == Device::Host;
@@ -142,8 +143,8 @@ fn lower(
         "-mllvm",
         "-opt-bisect-verbose=false",
     ];
-    let [constructs, code] =
-        ["source.mlir", "source.bc"].map(|name| plan.scratch.path().join(name));
+    let constructs = constructs_for(plan, value_of(job, "-o").context("a job has an output")?);
+    let code = plan.scratch.path().join("source.bc");
     let first = with(&writing(job, "-emit-hlfir", &constructs), &GENERIC_SYNTAX);
     let (mut outcome, mut said) = plan.run_quietly(&first)?;
     if outcome.is_err() && diagnostics::needs_private_on_target(&said) {
@@ -183,6 +184,12 @@ fn lower(
     }
     plan.run(&second)?;
     Ok(Some(code))
+}
+
+/// Where flang's own intermediate code is kept, for the job that writes `output`.
+fn constructs_for(plan: &Jobs, output: &OsString) -> PathBuf {
+    let name = Path::new(output).file_name().unwrap_or_default();
+    plan.scratch.path().join(name).with_added_extension("mlir")
 }
 
 fn starts_with(word: &OsString, start: &str) -> bool {

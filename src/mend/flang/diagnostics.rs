@@ -13,7 +13,7 @@ pub fn needs_private_on_target(diagnostics: &str) -> bool {
 }
 
 /// A part of a message of flang 22's, and ours. It goes on after the first, as if there were no stride.
-const REFUSALS: [(&str, &str); 3] = [
+const REFUSALS: [(&str, &str); 6] = [
     (
         "stride cannot be specified",
         "flang ignores the stride of a section in `map`, `to` or `from`. \
@@ -27,6 +27,20 @@ const REFUSALS: [(&str, &str); 3] = [
     (
         "lastprivate clause in constructs other than",
         "flang cannot compile `lastprivate` on `distribute`. Map the variable, and assign it in the last iteration",
+    ),
+    (
+        "does not dominate this use",
+        "flang cannot compile this construct. If it is `teams loop` with the `reduction` of an array, \
+         write `teams distribute parallel do`",
+    ),
+    (
+        "'fir.call' op using value defined outside the region",
+        "flang cannot call an internal procedure from a region, if any of them uses a variable of their host. \
+         Move it to a module, and pass it those variables",
+    ),
+    (
+        "DEPEND in TASKWAIT",
+        "flang cannot compile `depend` on `taskwait`. Write an empty `task` with that clause and `if(.false.)`",
     ),
 ];
 

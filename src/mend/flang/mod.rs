@@ -22,10 +22,18 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
     use constructs::*;
     &[
         Mend::new(22..=22, &[Host], procedures::refuse_dropped),
+        Mend::new(22..=22, DEVICES, recipes::restore_calls),
+        Mend::new(22..=22, &[Host], dependences::wait_first),
         Mend::new(22..=22, EVERYWHERE, implicit_maps::prefer_maps),
         Mend::new(22..=22, &[Host], implicit_maps::refuse_private_characters),
         Mend::new(22..=22, &[Host], sections_of_arrays::restore_extents),
+        Mend::new(
+            22..=22,
+            &[Host],
+            sections_of_arrays::map_all_that_is_reduced,
+        ),
         Mend::new(22..=22, &[Host], gaps::allow_for_gaps),
+        Mend::new(22..=22, &[Host], element_sizes::count_bytes),
         Mend::new(22..=22, &[Host], device_addresses::make_descriptors),
         Mend::new(22..=22, EVERYWHERE, implicit_maps::map_characters),
         Mend::new(
@@ -33,6 +41,8 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
             EVERYWHERE,
             implicit_maps::keep_large_scalars_private,
         ),
+        Mend::new(22..=22, EVERYWHERE, optional_arguments::map_nothing),
+        Mend::new(22..=22, EVERYWHERE, optional_arguments::pass_presence),
         Mend::new(22..=22, &[Host], do_concurrent::refuse_shared_scratch),
         Mend::new(22..=22, EVERYWHERE, do_concurrent::return_scalars),
         Mend::new(22..=22, EVERYWHERE, loop_indices::keep_last_values),
@@ -63,6 +73,8 @@ pub const OF_CODE: &[Mend<llvm::Module>] = {
         Mend::new(22..=22, EVERYWHERE, atomics::pass_whole_values),
         Mend::new(22..=22, &[Host], places::fill_in),
         Mend::new(22..=22, &[Host], descriptors::name_address_fields),
+        Mend::new(22..=22, &[Host], host_teams::reduce_without_waiting),
+        Mend::new(22..=22, &[Host], host_teams::run_inactive_regions_alone),
         Mend::new(22..=22, DEVICES, loops::pass_chunks),
         Mend::new(22..=22, DEVICES, loops::keep_order),
         Mend::new(22..=22, GPUS, unsupported::refuse),

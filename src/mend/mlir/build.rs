@@ -136,14 +136,32 @@ impl Builder {
     /// Copies the operations of `block`, with `arguments` for its own. Gives what it yields.
     pub fn inline(&mut self, block: &Block, arguments: &[&Value]) -> Vec<Value> {
         let parameters = block.arguments.iter().map(|(value, _)| value.name.clone());
-        let mut names: HashMap<_, _> = parameters
+        let names = parameters
             .zip(arguments.iter().map(|value| value.name.clone()))
             .collect();
         let mut copy = Operation {
             regions: vec![vec![Block::new(&[], block.operations.clone())]],
             ..Operation::default()
         };
-        copy.for_each(&mut |operation| {
+        copy.rename(names, &self.location);
+        let operations = &mut copy.body_mut().operations;
+        let yielded = operations.pop().unwrap_or_default().operands;
+        self.operations.append(operations);
+        yielded
+    }
+}
+
+impl Operation {
+    /// A copy that can stand in any module, of an operation that uses no value from outside.
+    pub fn copy_at(&self, location: &str) -> Self {
+        let mut copy = self.clone();
+        copy.rename(HashMap::new(), location);
+        copy
+    }
+
+    /// Gives all that is defined here new names and the location. `names` has those of other values.
+    fn rename(&mut self, mut names: HashMap<String, String>, location: &str) {
+        self.for_each(&mut |operation| {
             let blocks = operation.regions.iter_mut().flatten();
             let arguments = blocks
                 .flat_map(|block| &mut block.arguments)
@@ -159,20 +177,16 @@ impl Builder {
                 names.insert(std::mem::replace(&mut value.name, renamed.clone()), renamed);
             }
         });
-        copy.for_each(&mut |operation| {
-            operation.location.clone_from(&self.location);
+        self.for_each(&mut |operation| {
+            operation.location = location.into();
+            let blocks = operation.regions.iter_mut().flatten();
+            (blocks.flat_map(|block| &mut block.arguments)).for_each(|(_, place)| place.clear());
             for operand in &mut operation.operands {
                 operand.name = names.get(&operand.name).unwrap_or(&operand.name).clone();
             }
         });
-        let operations = &mut copy.body_mut().operations;
-        let yielded = operations.pop().unwrap_or_default().operands;
-        self.operations.append(operations);
-        yielded
     }
-}
 
-impl Operation {
     pub fn with(&mut self, key: &str, value: impl Into<String>) -> &mut Self {
         self.set(key, value);
         self

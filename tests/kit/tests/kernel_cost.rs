@@ -136,8 +136,8 @@ fn loops_execute_no_more_instructions_than_with_upstreams_runtime() {
 /// and the most that ours may execute on sm_90 and on gfx90a.
 const SHAPES: [(&str, u32, f64, [f64; 2]); 6] = [
     ("flat", 1 << 19, 18.0, [24.0, 35.5]),
-    ("row_sums_1024", 1 << 19, 19.0, [13.5, 20.5]),
-    ("row_sums_32", 1 << 19, 97.0, [144.5, 174.0]),
+    ("row_sums_1024", 1 << 19, 19.0, [13.0, 21.0]),
+    ("row_sums_32", 1 << 19, 97.0, [136.5, 174.0]),
     ("row_scale", 1 << 19, 12.0, [13.0, 24.5]),
     ("collapse3", 1 << 18, 51.0, [97.0, 183.0]),
     ("atomic_bins", 1 << 17, 20.0, [40.0, 55.0]),

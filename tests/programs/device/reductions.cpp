@@ -165,7 +165,7 @@ int main() {
     RUN(generic(teams, threads));
     RUN(per_row(threads));
   }
-  // Past 16 warps, a word goes between them in halves.
+  // Unoptimised, these also need a limit on registers.
   RUN(wide_words<512>());
   RUN(wide_words<1000>());
   RUN(teams_only(1));

@@ -5,6 +5,7 @@ pub mod convergence;
 pub mod descriptors;
 pub mod generic_mode;
 pub mod heap;
+pub mod host_teams;
 pub mod lines;
 pub mod loops;
 pub mod math;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::operations::{aliases, call, declare, name_of};
+use super::operations::{aliases, call, declare, name_of, reduction_clause};
 use crate::mend::Compilation;
 use crate::mend::mlir::{Block, Builder, Module, Operation, Value};
 
@@ -118,7 +118,7 @@ fn take_reductions<'a>(
     recipes: &'a Recipes,
     is_wanted: impl Fn(&Operation, &Value) -> bool,
 ) -> Vec<Reduction<'a>> {
-    let clause = if construct.is("omp.teams") { 6 } else { 5 };
+    let clause = reduction_clause(construct);
     let [mut symbols, mut by_reference] = ["reduction_syms", "reduction_byref"]
         .map(|key| Vec::from_iter(construct.list(key).into_iter().map(String::from)));
     let (mut originals, mut taken) = (construct.segment(clause).to_vec(), Vec::new());

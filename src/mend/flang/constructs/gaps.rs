@@ -6,7 +6,9 @@
 
 use anyhow::Result;
 
-use super::operations::{bounds, map, map_by_reference, map_flags, static_extents};
+use super::operations::{
+    bounds, map, map_by_reference, map_flags, new_bounds, static_extents, with_bounds,
+};
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
 
@@ -39,9 +41,6 @@ pub fn allow_for_gaps(module: &mut Module, _: &Compilation) -> Result<()> {
             let has_gaps = section.has_gaps(&mut code);
             let mut special = Builder::at(&construct.location);
             if construct.is(UPDATE) {
-                if construct.has("depend_kinds") {
-                    special.add("omp.taskwait", &[]).segments(&[0]);
-                }
                 let piece = Piece { clauses: &clauses, name: &name };
                 section.for_each_run(&mut special, &section.base, section.dimensions.len(), &|code, start, bytes| {
                     piece.add(code, UPDATE, &map_flags(data).join("|"), start, bytes)
@@ -107,16 +106,11 @@ fn emptied(
     definitions: &Definitions,
 ) -> Value {
     let first = &data.segment(map::BOUNDS)[0];
-    let mut range = definitions
-        .of(first)
-        .expect("the section was read from it")
-        .clone();
+    let range = definitions.of(first).expect("the section was read from it");
     let one = code.constant(1, "index");
     let before_start = code.arithmetic("subi", &range.operands[bounds::LOWER], &one);
-    range.operands[bounds::UPPER] =
-        code.select(condition, &before_start, &range.operands[bounds::UPPER]);
-    range.results.clear();
-    let range = code.operations.push_mut(range).giving(&first.kind);
+    let upper = code.select(condition, &before_start, &range.operands[bounds::UPPER]);
+    let range = with_bounds(code, range, bounds::UPPER, upper);
     let mut copy = data.clone();
     copy.replace_uses(first, &range);
     copy.results.clear();
@@ -259,15 +253,8 @@ impl Piece<'_> {
     /// Adds a `construct` with one map.
     fn add(&self, code: &mut Builder, construct: &str, flags: &str, start: &Value, bytes: &Value) {
         const BYTES: &str = "!fir.ref<!fir.array<?xi8>>";
-        let [zero, one] = [0, 1].map(|value| code.constant(value, "index"));
-        let (address, last) = (
-            code.convert(start, BYTES),
-            code.arithmetic("subi", bytes, &one),
-        );
-        let range = code
-            .add("omp.map.bounds", &[&zero, &last, bytes, &one, &one])
-            .segments(&[1; 5]);
-        let range = range.giving("!omp.map_bounds_ty");
+        let (address, zero) = (code.convert(start, BYTES), code.constant(0, "index"));
+        let range = new_bounds(code, &zero, bytes);
         let item = code
             .add("omp.map.info", &[&address, &range])
             .segments(&[1, 0, 0, 1]);

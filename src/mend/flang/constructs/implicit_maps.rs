@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use anyhow::{Result, ensure};
 
 use super::operations::{
-    aliases, assigned_by, change_maps, is_by_value, map_flags, mapped_arguments, private_arguments,
-    target,
+    aliases, assigned_by, change_maps, has_attribute, is_by_value, map_flags, mapped_arguments,
+    private_arguments, target,
 };
 use crate::mend::Compilation;
 use crate::mend::mlir::{Module, Operation, Value};
@@ -115,11 +115,7 @@ fn may_change(region: &Operation, variable: &Value) -> bool {
     let is_it = |value: &Value| names.contains(&value.name);
     let operations = region.all();
     let is_constant = operations.iter().any(|declaration| {
-        let attributes = declaration.get("fortran_attrs").unwrap_or_default();
-        declaration.operands.first() == Some(variable)
-            && attributes
-                .split(['<', ',', ' ', '>'])
-                .any(|word| word == "intent_in")
+        declaration.operands.first() == Some(variable) && has_attribute(declaration, "intent_in")
     });
     let passes_it = |call: &Operation| {
         let only_reads = call

@@ -28,6 +28,36 @@ pub mod bounds {
     pub const STRIDE: usize = 3;
 }
 
+/// Bounds for `count` elements from `start`.
+pub fn new_bounds(code: &mut Builder, start: &Value, count: &Value) -> Value {
+    let (one, end) = (
+        code.constant(1, "index"),
+        code.arithmetic("addi", start, count),
+    );
+    let last = code.arithmetic("subi", &end, &one);
+    (code.add("omp.map.bounds", &[start, &last, &end, &one, &one]))
+        .segments(&[1; 5])
+        .giving("!omp.map_bounds_ty")
+}
+
+/// A copy of the bounds `range`, with another value for one `part`.
+pub fn with_bounds(code: &mut Builder, range: &Operation, part: usize, value: Value) -> Value {
+    let mut copy = range.clone();
+    copy.operands[part] = value;
+    copy.results.clear();
+    code.operations
+        .push_mut(copy)
+        .giving(&range.results[0].kind)
+}
+
+/// `attribute` is like `optional` or `intent_in`.
+pub fn has_attribute(declaration: &Operation, attribute: &str) -> bool {
+    let attributes = declaration.get("fortran_attrs").unwrap_or_default();
+    attributes
+        .split(['<', ',', ' ', '>'])
+        .any(|word| word == attribute)
+}
+
 /// Those of an array whose type has them all.
 pub fn static_extents(array: &Value) -> Option<Vec<i64>> {
     let parts = inside(array.inside("!fir.ref")?, "!fir.array")?.split('x');
@@ -125,6 +155,22 @@ pub fn aliases(region: &Operation, variable: &Value) -> HashSet<String> {
         }
     }
     names
+}
+
+/// The segment of a construct's operands for `reduction`.
+pub fn reduction_clause(construct: &Operation) -> usize {
+    match &construct.name[..] {
+        "omp.teams" | "omp.simd" => 6,
+        "omp.sections" => 3,
+        _ => 5,
+    }
+}
+
+pub fn reduced_by(construct: &Operation) -> &[Value] {
+    match construct.has("reduction_syms") {
+        true => construct.segment(reduction_clause(construct)),
+        false => &[],
+    }
 }
 
 /// The variable that a statement gives a value.

@@ -1,13 +1,11 @@
-//! The address of an array section with a scalar subscript, such as `a(2:9, j, k)`.
-//!
-//! flang records 1 as the extent of such a dimension, and later multiplies by it as the array's.
+//! Array sections in list items.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::operations::bounds::{EXTENT, LOWER, STRIDE, UPPER};
-use super::operations::{map, static_extents};
+use super::operations::{aliases, map, mapped_arguments, reduced_by, static_extents};
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
 
@@ -16,6 +14,8 @@ enum Extent {
     Computed(Value),
 }
 
+/// For a scalar subscript, as in `a(2:9, j, k)`, flang records 1 as the dimension's extent, and later
+/// multiplies by it as the array's.
 pub fn restore_extents(module: &mut Module, _: &Compilation) -> Result<()> {
     let definitions = module.definitions();
     let mut extents = HashMap::new();
@@ -76,4 +76,45 @@ fn extent_of(
     Some(Extent::Constant(
         *static_extents(&item.operands[0])?.get(dimension)?,
     ))
+}
+
+/// For `reduction` of a section or an element, flang reduces the whole array and maps only that part.
+pub fn map_all_that_is_reduced(module: &mut Module, _: &Compilation) -> Result<()> {
+    let (definitions, mut widened) = (module.definitions(), HashSet::new());
+    let regions = module.root.all().into_iter();
+    for region in regions.filter(|region| region.is("omp.target")) {
+        for (item, argument) in mapped_arguments(region) {
+            let name = definitions.of(item).and_then(|map| map.get("name"));
+            let name = name.unwrap_or_default().trim_matches('"');
+            if name.ends_with(')') && is_reduced(region, argument) {
+                ensure!(
+                    static_extents(argument).is_some(),
+                    "{}: flang reduces the whole array, where only {name} is mapped. Name the whole array, or reduce a scalar",
+                    module.place(&region.location).unwrap_or_default()
+                );
+                widened.insert(item.name.clone());
+            }
+        }
+    }
+    module.root.for_each(&mut |item| {
+        if (item.results.iter()).any(|result| widened.contains(&result.name)) {
+            item.set_segment(map::BOUNDS, Vec::new());
+        }
+    });
+    Ok(())
+}
+
+/// A reduction is given a descriptor of the array, which for most is a new one.
+fn is_reduced(region: &Operation, array: &Value) -> bool {
+    let (mut names, operations) = (aliases(region, array), region.all());
+    for store in operations.iter().filter(|store| store.is("fir.store")) {
+        if names.contains(&store.operands[0].name) {
+            names.insert(store.operands[1].name.clone());
+        }
+    }
+    operations.iter().any(|construct| {
+        reduced_by(construct)
+            .iter()
+            .any(|variable| names.contains(&variable.name))
+    })
 }
