@@ -22,6 +22,8 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
     use constructs::*;
     &[
         Mend::new(22..=22, &[Host], procedures::refuse_dropped),
+        Mend::new(22..=22, DEVICES, static_variables::refuse_undeclared),
+        Mend::new(22..=22, DEVICES, static_variables::follow_links),
         Mend::new(22..=22, DEVICES, recipes::restore_calls),
         Mend::new(22..=22, &[Host], dependences::wait_first),
         Mend::new(22..=22, EVERYWHERE, implicit_maps::prefer_maps),
@@ -32,6 +34,8 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
             &[Host],
             sections_of_arrays::map_all_that_is_reduced,
         ),
+        Mend::new(22..=22, &[Host], components::subtract_lower_bounds),
+        Mend::new(22..=22, &[Host], components::span_elements),
         Mend::new(22..=22, &[Host], gaps::allow_for_gaps),
         Mend::new(22..=22, &[Host], element_sizes::count_bytes),
         Mend::new(22..=22, &[Host], device_addresses::make_descriptors),
@@ -41,8 +45,11 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
             EVERYWHERE,
             implicit_maps::keep_large_scalars_private,
         ),
+        Mend::new(22..=22, EVERYWHERE, optional_arguments::guard_copies),
+        Mend::new(22..=22, EVERYWHERE, optional_arguments::copy_by_map),
         Mend::new(22..=22, EVERYWHERE, optional_arguments::map_nothing),
         Mend::new(22..=22, EVERYWHERE, optional_arguments::pass_presence),
+        Mend::new(22..=22, &[Host], optional_arguments::read_stand_ins),
         Mend::new(22..=22, &[Host], do_concurrent::refuse_shared_scratch),
         Mend::new(22..=22, EVERYWHERE, do_concurrent::return_scalars),
         Mend::new(22..=22, EVERYWHERE, loop_indices::keep_last_values),
@@ -54,6 +61,7 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
         Mend::new(22..=22, GPUS, main_thread::mark_regions),
         Mend::new(22..=22, GPUS, array_reductions::combine_atomically),
         Mend::new(22..=22, DEVICES, worksharing::run_workshare_on_one_thread),
+        Mend::new(22..=22, &[Host], worksharing::drop_schedules_in_teams),
         Mend::new(22..=22, DEVICES, worksharing::refuse_linear),
         Mend::new(22..=22, DEVICES, worksharing::mark_chunks),
         Mend::new(22..=22, DEVICES, worksharing::mark_ordered_loops),
@@ -75,6 +83,8 @@ pub const OF_CODE: &[Mend<llvm::Module>] = {
         Mend::new(22..=22, &[Host], descriptors::name_address_fields),
         Mend::new(22..=22, &[Host], host_teams::reduce_without_waiting),
         Mend::new(22..=22, &[Host], host_teams::run_inactive_regions_alone),
+        Mend::new(22..=22, &[Host], host_teams::distribute_apart),
+        Mend::new(22..=22, DEVICES, symbols::load_links),
         Mend::new(22..=22, DEVICES, loops::pass_chunks),
         Mend::new(22..=22, DEVICES, loops::keep_order),
         Mend::new(22..=22, GPUS, unsupported::refuse),
@@ -101,3 +111,5 @@ const TEAM_CHUNK: &str = "__omptarget_rs_team_chunk";
 const THREAD_CHUNK: &str = "__omptarget_rs_thread_chunk";
 /// Likewise, a call of this name and `file:line:column` says where the next construct stands.
 const PLACE: &str = "omptarget.place.";
+/// Likewise, a call of this name and a symbol gives the address of a `link` variable.
+const LINKED: &str = "omptarget.linked.";

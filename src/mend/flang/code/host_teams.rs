@@ -31,8 +31,7 @@ pub fn reduce_without_waiting(module: &mut Module, _: &Compilation) -> Result<()
     Ok(())
 }
 
-/// libomp cannot run flang's `distribute parallel do` in a region that `if` has made inactive. It
-/// can in a team of one thread.
+/// libomp miscounts the teams in a region that `if` has made inactive, but not in one of one thread.
 pub fn run_inactive_regions_alone(module: &mut Module, _: &Compilation) -> Result<()> {
     const LOCATION: usize = 0;
     const CONDITION: usize = 3;
@@ -49,6 +48,64 @@ pub fn run_inactive_regions_alone(module: &mut Module, _: &Compilation) -> Resul
             &[location, thread, threads],
         );
         call.set_operand(CONDITION, number.constant(1));
+    }
+    Ok(())
+}
+
+/// Gives a team its even part of a loop from 0 to `upper`, and then a thread its part of that.
+/// `INDEX` stands for the type, and `SUFFIX` for libomp's name of it.
+const DISTRIBUTE: &str = "
+define weak_odr hidden void @omptarget.distribute.SUFFIX(ptr %place, i32 %thread, i32 %schedule, ptr %last,
+    ptr %lower, ptr %upper, ptr %upper.of.team, ptr %stride, INDEX %step, INDEX %chunk) nounwind {
+  %team.narrow = call i32 @omp_get_team_num()
+  %teams.narrow = call i32 @omp_get_num_teams()
+  %team = CAST i32 %team.narrow to INDEX
+  %teams = CAST i32 %teams.narrow to INDEX
+  %final = load INDEX, ptr %upper
+  %trips = add INDEX %final, 1
+  %shortest = udiv INDEX %trips, %teams
+  %longer.parts = urem INDEX %trips, %teams
+  %is.longer = icmp ult INDEX %team, %longer.parts
+  %extra = zext i1 %is.longer to INDEX
+  %length = add INDEX %shortest, %extra
+  %extras.before = select i1 %is.longer, INDEX %team, INDEX %longer.parts
+  %before = mul INDEX %team, %shortest
+  %start = add INDEX %before, %extras.before
+  %end = add INDEX %start, %length
+  %back = sub INDEX %end, 1
+  %is.empty = icmp eq INDEX %length, 0
+  %from = select i1 %is.empty, INDEX 1, INDEX %start
+  %to = select i1 %is.empty, INDEX 0, INDEX %back
+  store INDEX %from, ptr %lower
+  store INDEX %to, ptr %upper
+  store INDEX %to, ptr %upper.of.team
+  call void @__kmpc_for_static_init_SUFFIX(ptr %place, i32 %thread, i32 %schedule, ptr %last,
+      ptr %lower, ptr %upper, ptr %stride, INDEX %step, INDEX %chunk)
+  %in.team = load i32, ptr %last
+  %is.last.team = icmp eq INDEX %end, %trips
+  %of.all = select i1 %is.last.team, i32 %in.team, i32 0
+  store i32 %of.all, ptr %last
+  ret void
+}
+
+declare i32 @omp_get_team_num()
+declare i32 @omp_get_num_teams()
+declare void @__kmpc_for_static_init_SUFFIX(ptr, i32, i32, ptr, ptr, ptr, ptr, INDEX, INDEX)
+";
+
+/// flang shares `distribute parallel do` out in one call of libomp's, which fails inside a
+/// `parallel` region or a deferred task.
+pub fn distribute_apart(module: &mut Module, _: &Compilation) -> Result<()> {
+    for (suffix, index, cast) in [("4u", "i32", "bitcast"), ("8u", "i64", "zext")] {
+        let calls = module.calls_of(&format!("__kmpc_dist_for_static_init_{suffix}"));
+        if calls.is_empty() {
+            continue;
+        }
+        let kind = calls[0].callee().expect("it is a call").content_type();
+        let ours = module.declare(&format!("omptarget.distribute.{suffix}"), kind);
+        calls.into_iter().for_each(|call| call.set_callee(ours));
+        let definition = DISTRIBUTE.replace("SUFFIX", suffix).replace("INDEX", index);
+        module.link(&definition.replace("CAST", cast))?;
     }
     Ok(())
 }

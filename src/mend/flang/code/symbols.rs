@@ -1,8 +1,9 @@
 //! The symbols of GPU code.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::mend::Compilation;
+use crate::mend::flang::LINKED;
 use crate::mend::llvm::{Linkage, Module, Value};
 
 /// flang exports every procedure, so a link would keep those that no kernel calls, and could assume
@@ -21,6 +22,21 @@ pub fn rename_locks(module: &mut Module, _: &Compilation) -> Result<()> {
     for lock in module.variables() {
         if let Some(rest) = lock.name().strip_prefix(".gomp_critical_user_") {
             lock.rename(&format!("_gomp_critical_user_{}", rest.replace('.', "$")));
+        }
+    }
+    Ok(())
+}
+
+/// The runtime points a variable of this name at the mapped copy of a `link` variable.
+pub fn load_links(module: &mut Module, _: &Compilation) -> Result<()> {
+    for asker in module.functions() {
+        let Some(symbol) = asker.name().strip_prefix(LINKED).map(str::to_owned) else {
+            continue;
+        };
+        let link = module.variable(&format!("{symbol}_decl_tgt_ref_ptr"));
+        let link = link.with_context(|| format!("flang has made no link for {symbol}"))?;
+        for call in asker.calls() {
+            call.replace_with(module.before(call).load(module.pointer(), link));
         }
     }
     Ok(())

@@ -3,6 +3,7 @@
 pub mod arithmetic;
 pub mod array_reductions;
 pub mod common_blocks;
+pub mod components;
 pub mod critical;
 pub mod default_device;
 pub mod dependences;
@@ -19,6 +20,7 @@ pub mod private_scalars;
 pub mod procedures;
 pub mod recipes;
 pub mod sections_of_arrays;
+pub mod static_variables;
 pub mod tasks;
 pub mod worksharing;
 

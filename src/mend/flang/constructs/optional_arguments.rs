@@ -2,19 +2,88 @@
 //!
 //! flang reads or maps them all the same. One that has a descriptor counts as present in a region.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
 use super::operations::{
-    bounds, has_attribute, is_by_value, map, map_by_reference, mapped_arguments, new_bounds,
-    private_arguments, target, with_bounds,
+    aliases, bounds, has_attribute, is_by_value, map, map_by_reference, mapped_arguments,
+    new_bounds, private_arguments, target, with_bounds,
 };
 use crate::mend::Compilation;
-use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
+use crate::mend::mlir::{Block, Builder, Definitions, Module, Operation, Value, inside};
 
 fn is_optional(declaration: &Operation) -> bool {
     declaration.is("hlfir.declare") && has_attribute(declaration, "optional")
+}
+
+/// For `do concurrent`, flang copies a descriptor as the procedure starts, without asking for it first.
+pub fn guard_copies(module: &mut Module, _: &Compilation) -> Result<()> {
+    let definitions = module.definitions();
+    module.root.rewrite(&mut |store, parent| {
+        if parent != "func.func"
+            || !is_copy_of_descriptor(&store, &definitions)
+            || !definitions.of(&store.operands[0]).is_some_and(is_optional)
+        {
+            return vec![store];
+        }
+        let mut code = Builder::at(&store.location);
+        let is_present = code
+            .add("fir.is_present", &[&store.operands[0]])
+            .giving("i1");
+        code.when(&is_present, vec![store]);
+        code.operations
+    });
+    Ok(())
+}
+
+/// Into a temporary: the program's own statements name a declaration.
+fn is_copy_of_descriptor(store: &Operation, definitions: &Definitions) -> bool {
+    store.is("fir.store")
+        && definitions
+            .of(&store.operands[1])
+            .is_some_and(|it| it.is("fir.alloca"))
+        && ["!fir.box", "!fir.class"]
+            .iter()
+            .any(|kind| store.operands[0].inside(kind).is_some())
+}
+
+/// Where flang writes `firstprivate` for scalars, it would copy an absent one in the region.
+pub fn copy_by_map(module: &mut Module, _: &Compilation) -> Result<()> {
+    let definitions = module.definitions();
+    module.root.for_each(&mut |region| {
+        if !region.is("omp.target") || !region.has("private_maps") {
+            return;
+        }
+        let mut originals = region.segment(target::PRIVATE).to_vec();
+        let [mut recipes, mut places] = ["private_syms", "private_maps"]
+            .map(|key| Vec::from_iter(region.list(key).into_iter().map(String::from)));
+        let first_argument = region.body().arguments.len() - originals.len();
+        for index in (0..originals.len()).rev() {
+            let map = (places[index].parse().ok()).and_then(|it| mapped_arguments(region).nth(it));
+            if let Some((item, mapped)) = map
+                && definitions.of(item).is_some_and(is_by_value)
+                && definitions.of(&originals[index]).is_some_and(is_optional)
+            {
+                let mapped = mapped.clone();
+                let (private, _) = region.body_mut().arguments.remove(first_argument + index);
+                region.replace_uses(&private, &mapped);
+                (_, _, _) = (
+                    originals.remove(index),
+                    recipes.remove(index),
+                    places.remove(index),
+                );
+            }
+        }
+        region.set("private_syms", format!("[{}]", recipes.join(", ")));
+        region.set("private_maps", format!("array<i64: {}>", places.join(", ")));
+        if originals.is_empty() {
+            region.remove("private_syms");
+            region.remove("private_maps");
+        }
+        region.set_segment(target::PRIVATE, originals);
+    });
+    Ok(())
 }
 
 /// The map of an absent argument becomes empty, and so the region is given its null address.
@@ -55,7 +124,8 @@ pub fn map_nothing(module: &mut Module, _: &Compilation) -> Result<()> {
     Ok(())
 }
 
-/// The region gets a copy of the descriptor in any case, so one more value says whether to use it.
+/// For a descriptor, or an object whose components are mapped, the region gets storage in any case.
+/// So one more value says whether to use it.
 pub fn pass_presence(module: &mut Module, _: &Compilation) -> Result<()> {
     let definitions = module.definitions();
     let originals = originals_of_copies(module, &definitions);
@@ -65,9 +135,13 @@ pub fn pass_presence(module: &mut Module, _: &Compilation) -> Result<()> {
         }
         let concerned = mapped_arguments(&region).filter_map(|(item, argument)| {
             let item = definitions.of(item)?;
-            let is_descriptor = item.segment(map::BASE_ADDRESS_FIELD).is_empty();
-            let original = originals.get(&item.operands[0].name)?;
-            is_descriptor.then(|| (original, argument.clone()))
+            let variable = &item.operands[0];
+            let is_declared = definitions.of(variable).is_some_and(is_optional);
+            let original = originals
+                .get(&variable.name)
+                .or(is_declared.then_some(variable))?;
+            let has_parts = !item.segment(map::MEMBERS).is_empty();
+            has_parts.then(|| (original, argument.clone()))
         });
         let mut outside = Builder::at(&region.location);
         for (original, argument) in Vec::from_iter(concerned) {
@@ -75,9 +149,26 @@ pub fn pass_presence(module: &mut Module, _: &Compilation) -> Result<()> {
             let mut inside = outside.nested();
             let (flag, zero) = (inside.load(&flag), inside.constant(0, "i32"));
             let is_present = inside.differ(&flag, &zero);
-            let absent = inside.add("fir.absent", &[]).giving(&argument.kind);
-            let chosen = inside.select(&is_present, &argument, &absent);
-            region.replace_uses(&argument, &chosen);
+            let or_absent = |code: &mut Builder, value: &Value| {
+                let absent = code.add("fir.absent", &[]).giving(&value.kind);
+                code.select(&is_present, value, &absent)
+            };
+            if argument.inside("!fir.ref") == Some(&original.kind) {
+                // `do concurrent` is given the descriptor's address, and reads it in any case.
+                let names = aliases(&region, &argument);
+                region.rewrite(&mut |load, _| {
+                    if !load.is("fir.load") || !names.contains(&load.operands[0].name) {
+                        return vec![load];
+                    }
+                    let mut code = Builder::at(&load.location);
+                    let descriptor = code.load(&load.operands[0]);
+                    or_absent(&mut code, &descriptor);
+                    code.operations.last_mut().expect("just added").results = load.results;
+                    code.operations
+                });
+            } else {
+                region.replace_uses(&argument, &or_absent(&mut inside, &argument));
+            }
             region.body_mut().operations.splice(..0, inside.operations);
         }
         outside.operations.push(region);
@@ -86,12 +177,109 @@ pub fn pass_presence(module: &mut Module, _: &Compilation) -> Result<()> {
     Ok(())
 }
 
+/// flang reads an argument's bounds and components to make its maps. For an absent one it is given
+/// zeros to read, which stand for no data.
+pub fn read_stand_ins(module: &mut Module, _: &Compilation) -> Result<()> {
+    let definitions = module.definitions();
+    let readers = readers_for_maps(module, &definitions);
+    let copies = originals_of_copies(module, &definitions);
+    let mut variables = Builder::at(&module.root.location);
+    module.root.rewrite(&mut |mut step, _| {
+        let mut code = Builder::at(&step.location);
+        let result = step.results.first().cloned();
+        if let Some(copy) = result.as_ref().filter(|it| copies.contains_key(&it.name)) {
+            code.operations.push(step);
+            let zeros = add_zeros(&mut variables, &mut code, &copy.kind);
+            let zeros = code.load(&zeros);
+            code.store(&zeros, copy);
+            return code.operations;
+        }
+        if result.is_some_and(|it| readers.contains(&it.name)) {
+            let argument = &step.operands[0];
+            let stand_in = if argument.inside("!fir.ref").is_some() {
+                add_zeros(&mut variables, &mut code, &argument.kind)
+            } else {
+                let address = format!("!fir.ref<{}>", argument.kind);
+                let zeros = add_zeros(&mut variables, &mut code, &address);
+                code.load(&zeros)
+            };
+            let is_present = code.add("fir.is_present", &[argument]).giving("i1");
+            step.operands[0] = code.select(&is_present, argument, &stand_in);
+        }
+        code.operations.push(step);
+        code.operations
+    });
+    module
+        .root
+        .body_mut()
+        .operations
+        .extend(variables.operations);
+    Ok(())
+}
+
+/// Defines a variable of zeros, and gives its address as one of the type `address`.
+fn add_zeros(variables: &mut Builder, code: &mut Builder, address: &str) -> Value {
+    /// flang would give a descriptor a type and a rank.
+    const ANY_DESCRIPTOR: &str = "!fir.array<64xi64>";
+    let object = inside(address, "!fir.ref").filter(|kind| kind.starts_with("!fir.type<"));
+    let kind = object.unwrap_or(ANY_DESCRIPTOR);
+    let name = format!("\"omptarget.absent.{}\"", variables.operations.len());
+    let mut value = variables.nested();
+    let zeros = value.add("fir.zero_bits", &[]).giving(kind);
+    value.add("fir.has_value", &[&zeros]);
+    (variables.add("fir.global", &[]))
+        .with("sym_name", &name)
+        .with("symref", format!("@{name}"))
+        .with("linkName", "\"internal\"")
+        .with("type", kind)
+        .regions = vec![vec![Block::new(&[], value.operations)]];
+    let variable = code
+        .add("fir.address_of", &[])
+        .with("symbol", format!("@{name}"));
+    let variable = variable.giving(&format!("!fir.ref<{kind}>"));
+    code.convert(&variable, address)
+}
+
+/// The results of what reads a descriptor or a scalar object that is optional, on the way to a map.
+fn readers_for_maps(module: &Module, definitions: &Definitions) -> HashSet<String> {
+    let (mut seen, mut readers) = (HashSet::new(), HashSet::new());
+    let mut pending = module.root.all();
+    pending.retain(|item| item.is("omp.map.info"));
+    while let Some(operation) = pending.pop() {
+        if !seen.insert(&operation.results[0].name) || operation.is("hlfir.declare") {
+            continue;
+        }
+        pending.extend(
+            operation
+                .operands
+                .iter()
+                .filter_map(|it| definitions.of(it)),
+        );
+        let Some(first) = operation.operands.first() else {
+            continue;
+        };
+        let is_reading = match &operation.name[..] {
+            "omp.map.info" => !operation.segment(map::MEMBERS).is_empty(),
+            name => name != "fir.is_present",
+        };
+        let has_known_size = ["!fir.box<", "!fir.ref<!fir.box<", "!fir.ref<!fir.type<"]
+            .iter()
+            .any(|start| first.kind.starts_with(start));
+        if is_reading && has_known_size && definitions.of(first).is_some_and(is_optional) {
+            readers.insert(operation.results[0].name.clone());
+        }
+    }
+    readers
+}
+
 /// The optional arguments, by the variables that flang copies their descriptors to.
 fn originals_of_copies(module: &Module, definitions: &Definitions) -> HashMap<String, Value> {
     let original = |choice: &Operation| {
         let test = definitions.of(&choice.operands[0])?;
         let test = Some(test).filter(|test| test.is("fir.is_present"))?;
-        let store = choice.children().find(|store| store.is("fir.store"))?;
+        let store = choice
+            .children()
+            .find(|it| is_copy_of_descriptor(it, definitions))?;
         is_optional(definitions.of(&test.operands[0])?)
             .then(|| (store.operands[1].name.clone(), test.operands[0].clone()))
     };

@@ -9,7 +9,7 @@ use super::operations::{aliases, map, mapped_arguments, reduced_by, static_exten
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
 
-enum Extent {
+pub(super) enum Extent {
     Constant(i64),
     Computed(Value),
 }
@@ -63,7 +63,7 @@ pub fn restore_extents(module: &mut Module, _: &Compilation) -> Result<()> {
 }
 
 /// From the descriptor that the stride was read from, or else from the array's type.
-fn extent_of(
+pub(super) fn extent_of(
     item: &Operation,
     dimension: usize,
     bounds: &Operation,

@@ -7,6 +7,10 @@ use crate::mend::flang::{TEAM_CHUNK, THREAD_CHUNK};
 use crate::mend::mlir::{Builder, Module, Operation};
 use crate::mend::{Compilation, Device};
 
+/// Segments of the operands of `omp.distribute` and `omp.wsloop`.
+const TEAM_CHUNK_CLAUSE: usize = 2;
+const THREAD_CHUNK_CLAUSE: usize = 6;
+
 /// flang leaves out the barrier at the end of `do`, since the runtime that it was written for has
 /// none there either.
 pub fn end_loops_with_barriers(module: &mut Module, _: &Compilation) -> Result<()> {
@@ -55,9 +59,9 @@ pub fn mark_chunks(module: &mut Module, compilation: &Compilation) -> Result<()>
     module.root.rewrite(&mut |mut work, parent| {
         let (mark, clause) = match &work.name[..] {
             "omp.wsloop" if work.get("schedule_kind") == Some("#omp<schedulekind static>") => {
-                (THREAD_CHUNK, 6)
+                (THREAD_CHUNK, THREAD_CHUNK_CLAUSE)
             }
-            "omp.distribute" if work.has("dist_schedule_static") => (TEAM_CHUNK, 2),
+            "omp.distribute" if work.has("dist_schedule_static") => (TEAM_CHUNK, TEAM_CHUNK_CLAUSE),
             _ => return vec![work],
         };
         let mut code = Builder::at(&work.location);
@@ -74,6 +78,22 @@ pub fn mark_chunks(module: &mut Module, compilation: &Compilation) -> Result<()>
     });
     declare(module, TEAM_CHUNK, "(i64) -> ()");
     declare(module, THREAD_CHUNK, "(i64) -> ()");
+    Ok(())
+}
+
+/// On the host, every team would run the whole of a `distribute parallel do` that has a schedule.
+pub fn drop_schedules_in_teams(module: &mut Module, _: &Compilation) -> Result<()> {
+    module.root.for_each(&mut |distribute| {
+        if distribute.is("omp.distribute") && distribute.body().operations[0].is("omp.wsloop") {
+            distribute.remove("dist_schedule_static");
+            distribute.set_segment(TEAM_CHUNK_CLAUSE, Vec::new());
+            let work = &mut distribute.body_mut().operations[0];
+            work.set_segment(THREAD_CHUNK_CLAUSE, Vec::new());
+            for key in ["schedule_kind", "schedule_mod", "schedule_simd"] {
+                work.remove(key);
+            }
+        }
+    });
     Ok(())
 }
 

@@ -1,0 +1,122 @@
+//! List items that are components of an array's elements, such as `x(i)%a` or `x%b(i)%a`.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+
+use super::operations::{map, map_by_reference, map_flags, new_bounds};
+use super::sections_of_arrays::{Extent, extent_of};
+use crate::mend::Compilation;
+use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
+
+/// Segments of `hlfir.designate`'s operands.
+const COMPONENT_SHAPE: usize = 1;
+const SUBSCRIPTS: usize = 2;
+
+/// For a component of constant shape, flang takes every lower bound for 1. It has just worked out
+/// the same element the right way, for the item's size.
+pub fn subtract_lower_bounds(module: &mut Module, _: &Compilation) -> Result<()> {
+    let definitions = module.definitions();
+    // By the types of the object and of the element.
+    let mut shapes: HashMap<[&str; 2], &Value> = HashMap::new();
+    let mut lower_bounds = HashMap::new();
+    for step in module.root.all() {
+        if step.is("hlfir.designate")
+            && !step.segment(SUBSCRIPTS).is_empty()
+            && let [shape] = step.segment(COMPONENT_SHAPE)
+        {
+            shapes.insert([&step.operands[0].kind, &step.results[0].kind], shape);
+        } else if step.is("fir.coordinate_of")
+            && let Some(field) = definitions.of(&step.operands[0])
+            && field.has("field_indices")
+            && let Some(shape) = shapes.get(&[&field.operands[0].kind[..], &step.results[0].kind])
+            && let Some(shape) = definitions.of(shape).filter(|it| it.is("fir.shape_shift"))
+        {
+            let offsets = step.operands[1..].iter().map(|offset| offset.name.clone());
+            lower_bounds.extend(offsets.zip(shape.operands.iter().step_by(2)));
+        }
+    }
+    module.root.for_each(&mut |offset| {
+        if offset.is("arith.subi")
+            && let Some(&lower) = lower_bounds.get(&offset.results[0].name)
+        {
+            offset.operands[1] = lower.clone();
+        }
+    });
+    Ok(())
+}
+
+/// For `map(x(1)%a, x(3)%a)`, flang gives only the first element storage. All of the array gets it
+/// instead, and only the components are copied back.
+pub fn span_elements(module: &mut Module, _: &Compilation) -> Result<()> {
+    let definitions = module.definitions();
+    let constructs = module.root.all().into_iter();
+    let constructs = constructs.filter(|it| !it.is("omp.map.info") && !it.is("omp.target_update"));
+    let items = constructs.flat_map(|construct| &construct.operands);
+    let spanned: HashSet<_> = (items.filter_map(|item| definitions.of(item)))
+        .filter(|item| item.is("omp.map.info"))
+        .flat_map(|parent| holders_of_several_elements(parent, &definitions))
+        .collect();
+    module.root.rewrite(&mut |mut item, _| {
+        let mut code = Builder::at(&item.location);
+        if item.results.iter().any(|it| spanned.contains(&it.name))
+            && let Some(ranges) = whole_ranges(&item, &definitions, &mut code)
+        {
+            item.set_segment(map::BOUNDS, ranges);
+            item.set("partial_map", "false");
+            let flags = map_flags(&item).into_iter().filter(|&flag| flag != "from");
+            let flags = Vec::from_iter(flags.chain(["storage"])).join("|");
+            map_by_reference(&mut item, &flags);
+        }
+        code.operations.push(item);
+        code.operations
+    });
+    Ok(())
+}
+
+/// If the parent's members have different subscripts: the maps of what those members lie in.
+fn holders_of_several_elements<'a>(
+    parent: &'a Operation,
+    definitions: &'a Definitions,
+) -> Vec<&'a String> {
+    let members = parent.segment(map::MEMBERS).iter();
+    let members: Vec<_> = members.filter_map(|it| definitions.of(it)).collect();
+    let mut subscripts: HashMap<&str, HashSet<&str>> = HashMap::new();
+    for name in members.iter().filter_map(|member| member.get("name")) {
+        for (end, _) in name.match_indices(")%") {
+            let component = name[..end].rfind('%').unwrap_or(0);
+            let start = name[component..].find('(').map_or(end, |at| component + at);
+            (subscripts.entry(&name[..start]).or_default()).insert(&name[start..end]);
+        }
+    }
+    if subscripts.values().all(|different| different.len() == 1) {
+        return Vec::new();
+    }
+    let is_holder = |item: &&Operation| {
+        let is_derived = (item.get("var_type")).is_some_and(|kind| kind.contains("!fir.type<"));
+        let has_bounds = !item.segment(map::BOUNDS).is_empty();
+        is_derived && (has_bounds || item.get("partial_map") == Some("true"))
+    };
+    let holders = members.into_iter().chain([parent]).filter(is_holder);
+    holders.map(|item| &item.results[0].name).collect()
+}
+
+fn whole_ranges(
+    item: &Operation,
+    definitions: &Definitions,
+    code: &mut Builder,
+) -> Option<Vec<Value>> {
+    let whole = |(dimension, range)| {
+        let extent = match extent_of(item, dimension, definitions.of(range)?, definitions)? {
+            Extent::Constant(extent) => code.constant(extent, "index"),
+            Extent::Computed(extent) => extent,
+        };
+        let zero = code.constant(0, "index");
+        Some(new_bounds(code, &zero, &extent))
+    };
+    item.segment(map::BOUNDS)
+        .iter()
+        .enumerate()
+        .map(whole)
+        .collect()
+}
