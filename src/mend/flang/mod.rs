@@ -39,6 +39,7 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
         Mend::new(22..=22, &[Host], gaps::allow_for_gaps),
         Mend::new(22..=22, &[Host], element_sizes::count_bytes),
         Mend::new(22..=22, &[Host], device_addresses::make_descriptors),
+        Mend::new(22..=22, EVERYWHERE, implicit_maps::map_whole_objects),
         Mend::new(22..=22, EVERYWHERE, implicit_maps::map_characters),
         Mend::new(
             22..=22,

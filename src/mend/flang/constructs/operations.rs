@@ -81,6 +81,21 @@ pub fn mapped_arguments(region: &Operation) -> impl Iterator<Item = (&Value, &Va
     (region.segment(target::MAPS).iter()).zip(arguments.map(|(argument, _)| argument))
 }
 
+/// Adds a map to an `omp.target`, and gives its argument.
+pub fn add_map(region: &mut Operation, item: Value) -> Value {
+    let (argument, privates) = (Value::new(&item.kind), private_arguments(region).count());
+    region.set_segment(
+        target::MAPS,
+        [region.segment(target::MAPS), &[item]].concat(),
+    );
+    let arguments = &mut region.body_mut().arguments;
+    arguments.insert(
+        arguments.len() - privates,
+        (argument.clone(), String::new()),
+    );
+    argument
+}
+
 /// The arguments of an `omp.target` that stand for its private variables.
 pub fn private_arguments(region: &Operation) -> impl Iterator<Item = &Value> {
     let arguments = region.body().arguments.iter().rev();

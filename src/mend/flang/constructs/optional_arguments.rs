@@ -7,8 +7,8 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use super::operations::{
-    aliases, bounds, has_attribute, is_by_value, map, map_by_reference, mapped_arguments,
-    new_bounds, private_arguments, target, with_bounds,
+    add_map, aliases, bounds, has_attribute, is_by_value, map, map_by_reference, mapped_arguments,
+    new_bounds, target, with_bounds,
 };
 use crate::mend::Compilation;
 use crate::mend::mlir::{Block, Builder, Definitions, Module, Operation, Value, inside};
@@ -217,22 +217,29 @@ pub fn read_stand_ins(module: &mut Module, _: &Compilation) -> Result<()> {
     Ok(())
 }
 
-/// Defines a variable of zeros, and gives its address as one of the type `address`.
+/// Gives the address of zeros, as one of the type `address`. Each type has one such variable.
 fn add_zeros(variables: &mut Builder, code: &mut Builder, address: &str) -> Value {
     /// flang would give a descriptor a type and a rank.
     const ANY_DESCRIPTOR: &str = "!fir.array<64xi64>";
     let object = inside(address, "!fir.ref").filter(|kind| kind.starts_with("!fir.type<"));
     let kind = object.unwrap_or(ANY_DESCRIPTOR);
-    let name = format!("\"omptarget.absent.{}\"", variables.operations.len());
-    let mut value = variables.nested();
-    let zeros = value.add("fir.zero_bits", &[]).giving(kind);
-    value.add("fir.has_value", &[&zeros]);
-    (variables.add("fir.global", &[]))
-        .with("sym_name", &name)
-        .with("symref", format!("@{name}"))
-        .with("linkName", "\"internal\"")
-        .with("type", kind)
-        .regions = vec![vec![Block::new(&[], value.operations)]];
+    let mut defined = variables.operations.iter();
+    let place = defined.position(|variable| variable.get("type") == Some(kind));
+    let name = format!(
+        "\"omptarget.absent.{}\"",
+        place.unwrap_or(variables.operations.len())
+    );
+    if place.is_none() {
+        let mut value = variables.nested();
+        let zeros = value.add("fir.zero_bits", &[]).giving(kind);
+        value.add("fir.has_value", &[&zeros]);
+        (variables.add("fir.global", &[]))
+            .with("sym_name", &name)
+            .with("symref", format!("@{name}"))
+            .with("linkName", "\"internal\"")
+            .with("type", kind)
+            .regions = vec![vec![Block::new(&[], value.operations)]];
+    }
     let variable = code
         .add("fir.address_of", &[])
         .with("symbol", format!("@{name}"));
@@ -300,19 +307,5 @@ fn add_value(region: &mut Operation, code: &mut Builder, original: &Value) -> Va
         .with("map_type", "#omp<clause_map_flags implicit>")
         .with("map_capture_type", "#omp<variable_capture_kind(ByCopy)>")
         .giving(&variable.kind);
-    region.set_segment(
-        target::MAPS,
-        [region.segment(target::MAPS), &[item]].concat(),
-    );
-
-    let (argument, privates) = (
-        Value::new(&variable.kind),
-        private_arguments(region).count(),
-    );
-    let arguments = &mut region.body_mut().arguments;
-    arguments.insert(
-        arguments.len() - privates,
-        (argument.clone(), String::new()),
-    );
-    argument
+    add_map(region, item)
 }
