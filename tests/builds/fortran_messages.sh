@@ -17,6 +17,10 @@ refused '4: .random_number. ' "$omp target" 'call random_number(x)' "$omp end ta
 refused '3: .*stride' "$omp target update from(x(1:9:2))"
 refused '4: .*copyprivate' "$omp target parallel private(k)" "$omp single" 'k = 1' "$omp end single copyprivate(k)" "$omp end target parallel"
 refused '4: .*linear' "$omp target parallel" "$omp do linear(k)" 'do i = 1, 9' 'x(i) = k' 'end do' "$omp end target parallel"
+refused '3: .*teams loop.*teams distribute' "$omp target teams loop reduction(+: x)" 'do i = 1, 9' 'x(i) = 1' 'end do'
+refused '4: .*internal procedure' "$omp target" 'call inner' "$omp end target" contains 'subroutine inner' 'k = 1' 'end subroutine'
+refused '3: .*taskwait' "$omp taskwait depend(in: k)"
+refused '4: .*.scale. never gets' end 'subroutine apply(y)' 'common /shared/ scale' "$omp declare target" 'y = scale'
 
 # A device procedure may hold such a statement until a region calls it.
 cat >reader.f90 <<'END'

@@ -30,8 +30,8 @@ const REFUSALS: [(&str, &str); 6] = [
     ),
     (
         "does not dominate this use",
-        "flang cannot compile this construct. If it is `teams loop` with the `reduction` of an array, \
-         write `teams distribute parallel do`",
+        "flang cannot compile this construct. For `teams loop` with the `reduction` of an array, \
+         write `teams distribute parallel do`. In `map`, name an object before its components",
     ),
     (
         "'fir.call' op using value defined outside the region",

@@ -54,6 +54,7 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
         Mend::new(22..=22, &[Host], do_concurrent::refuse_shared_scratch),
         Mend::new(22..=22, EVERYWHERE, do_concurrent::return_scalars),
         Mend::new(22..=22, EVERYWHERE, loop_indices::keep_last_values),
+        Mend::new(22..=22, &[Host], temporary_descriptors::unmap_at_once),
         Mend::new(22..=22, &[Host], default_device::ask_once),
         Mend::new(22..=22, &[Host], names::name_variables),
         Mend::new(22..=22, &[Host], names::mark_places),

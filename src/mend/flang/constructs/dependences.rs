@@ -4,6 +4,7 @@
 
 use anyhow::Result;
 
+use super::operations::data::DEPEND;
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Module, Value};
 
@@ -12,8 +13,6 @@ const CONSTRUCTS: [&str; 3] = [
     "omp.target_enter_data",
     "omp.target_exit_data",
 ];
-/// A segment of their operands.
-const DEPEND: usize = 0;
 
 pub fn wait_first(module: &mut Module, _: &Compilation) -> Result<()> {
     module.root.rewrite(&mut |mut construct, _| {

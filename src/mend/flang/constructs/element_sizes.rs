@@ -48,16 +48,22 @@ fn element_bytes(item: &Operation, definitions: &Definitions, code: &mut Builder
     let (_, character) = outside_components.split_once("!fir.char<").unzip();
     let character_bytes = character.and_then(|rest| rest.split_once(",?>")?.0.parse().ok());
 
-    if item.segment(map::BASE_ADDRESS_FIELD).is_empty() {
+    // For `enter data`, flang reads an argument's address from the descriptor itself.
+    let source = definitions.of(variable);
+    let field = match source.filter(|it| it.is("fir.load")) {
+        Some(load) => load.operands.first(),
+        None => item.segment(map::BASE_ADDRESS_FIELD).first(),
+    };
+    let field = field.and_then(|field| definitions.of(field));
+    let Some(field) = field.filter(|it| it.is("fir.box_offset")) else {
         let character_bytes = character_bytes.filter(|_| kind.starts_with("!fir.array<"))?;
-        let declaration = definitions
-            .of(variable)
-            .filter(|it| it.is("hlfir.declare"))?;
+        let declaration = source.filter(|it| it.is("hlfir.declare"))?;
         let length = code.convert(declaration.segment(LENGTH).first()?, "index");
         let character_bytes = code.constant(character_bytes, "index");
         return Some(code.arithmetic("muli", &length, &character_bytes));
-    }
+    };
 
+    let variable = &field.operands[0];
     let descriptor = variable.inside("!fir.ref")?;
     let has_any_rank = kind.starts_with("!fir.array<*:");
     // A mapper goes by the declared type.

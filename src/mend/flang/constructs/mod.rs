@@ -22,6 +22,7 @@ pub mod recipes;
 pub mod sections_of_arrays;
 pub mod static_variables;
 pub mod tasks;
+pub mod temporary_descriptors;
 pub mod worksharing;
 
 mod operations;

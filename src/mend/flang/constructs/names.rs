@@ -34,7 +34,7 @@ pub fn name_variables(module: &mut Module, _: &Compilation) -> Result<()> {
         let own = item
             .get("name")
             .filter(|name| *name != "\"\"")
-            .map(without_scope);
+            .map(|name| as_component(&without_scope(name)));
         let Some(name) = own.or_else(|| names.get(&item.results[0].name).cloned()) else {
             continue;
         };
@@ -80,6 +80,14 @@ fn without_scope(quoted: &str) -> String {
         .filter(|_| quoted.starts_with("\"_Q"))
     {
         Some((_, rest)) => format!("\"{rest}"),
+        None => quoted.into(),
+    }
+}
+
+/// A component that no clause lists is called `"grid.cells.implicit_map"`.
+fn as_component(quoted: &str) -> String {
+    match quoted.strip_suffix(".implicit_map\"") {
+        Some(path) => path.replace('.', "%") + "\"",
         None => quoted.into(),
     }
 }

@@ -13,6 +13,12 @@ pub mod target {
     pub const PRIVATE: usize = 10;
 }
 
+/// Segments of the operands of `target update`, `enter data` and `exit data`.
+pub mod data {
+    pub const DEPEND: usize = 0;
+    pub const MAPS: usize = 3;
+}
+
 /// Segments of `omp.map.info`'s operands.
 pub mod map {
     pub const BASE_ADDRESS_FIELD: usize = 1;

@@ -183,6 +183,8 @@ fn case(number: u64) -> String {
             "reduction(+: bins)",
         ),
     ];
+    // flang cannot compile that, and `omptarget fc` says so.
+    tallies.retain(|(_, clause)| !(nesting.before.contains("loop") && clause.contains("bins")));
     if nesting.allows_exclusion {
         tallies.push(("!$omp atomic\ntotal = total + row", ""));
         tallies.push((
@@ -196,6 +198,12 @@ fn case(number: u64) -> String {
         column_work(dice, construct)
     });
     let work = work[..dice.pick(&[1, 2])].join("\nw(2) = w(2) + 1\n");
+    // Branches that depend on what the column's own statements change.
+    let work = match dice.pick(&[0, 0, 1, 2]) {
+        1 => format!("if (int(r(j)) + j < 6) then\nr(j) = r(j) + 9\n{work}\nend if"),
+        2 => format!("do while (int(r(j)) + j < 6)\nr(j) = r(j) + 2\n{work}\nend do"),
+        _ => work,
+    };
 
     let items = "map(to: A) map(tofrom: b, r)";
     let [enter, maps, exit] = match dice.pick(&[0, 1, 2, 3]) {
