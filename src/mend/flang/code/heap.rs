@@ -22,12 +22,15 @@ pub fn check_allocations(module: &mut Module, _: &Compilation) -> Result<()> {
 /// address on AMD. An array lasts until its declaration is reached again, or its function returns.
 pub fn place_automatic_arrays(module: &mut Module, _: &Compilation) -> Result<()> {
     for function in module.defined_functions() {
-        for instruction in function.instructions() {
-            if instruction.is(Opcode::Alloca) && instruction.operand(0).as_integer().is_none() {
-                place(module, instruction);
-            } else if instruction.is(Opcode::Alloca) && instruction.block() != function.blocks()[0]
-            {
-                module.at_start_of(function).move_here(instruction);
+        // The optimiser may end the first block anywhere after the variables that it starts with.
+        let is_variable = |instruction: &Value| instruction.is(Opcode::Alloca);
+        let is_fixed = |variable: &Value| variable.operand(0).as_integer().is_some();
+        let instructions = function.instructions().into_iter();
+        let later = instructions.skip_while(|first| is_variable(first) && is_fixed(first));
+        for variable in later.filter(is_variable) {
+            match is_fixed(&variable) {
+                true => module.at_start_of(function).move_here(variable),
+                false => place(module, variable),
             }
         }
     }
