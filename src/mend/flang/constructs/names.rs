@@ -35,9 +35,12 @@ pub fn name_variables(module: &mut Module, _: &Compilation) -> Result<()> {
             .get("name")
             .filter(|name| *name != "\"\"")
             .map(|name| as_component(&without_scope(name)));
-        let Some(name) = own.or_else(|| names.get(&item.results[0].name).cloned()) else {
+        let inherited = [&item.operands[0], &item.results[0]].map(|it| names.get(&it.name));
+        let Some(name) = own.or(inherited.into_iter().flatten().next().cloned()) else {
             continue;
         };
+        // A component's data is a member of the object, and has only this in common with its descriptor.
+        names.insert(item.operands[0].name.clone(), name.clone());
         for map in item.segment(map::MEMBERS).iter().chain(&item.results) {
             names.insert(map.name.clone(), name.clone());
         }
