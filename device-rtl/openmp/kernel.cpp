@@ -47,6 +47,7 @@ static void work() {
     if (!region)
       return;
     if (isMember) {
+      // Not `gpu::threadId`, so that the function lives.
       region(0, __kmpc_get_hardware_thread_id_in_block());
       __kmpc_kernel_end_parallel();
     }

@@ -17,7 +17,7 @@ using GatherWarps = void (*)(List, i32 warps);
 using RecordAccess = void (*)(void *records, i32 index, List);
 
 /// The compiler also has one that copies the fetched list, which flang gets wrong for a pointer or
-/// an allocatable.
+/// an allocatable. It knows 0 to 2, and does nothing for any other.
 enum Algorithm : i16 { Combine = 0, Ignore = 3 };
 
 PER_BLOCK(u64) wordsOfWarps[16];

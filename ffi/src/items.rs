@@ -65,6 +65,13 @@ impl RawItem {
         ((self.kind >> MEMBER_OF.trailing_zeros()) as usize).checked_sub(1)
     }
 
+    /// Whether this is the member that holds the address of `next`.
+    fn is_pointer_to(&self, next: &Self) -> bool {
+        self.parent().is_some()
+            && next.kind & PTR_AND_OBJ != 0
+            && (self.begin, self.size) == (next.base, POINTER_BYTES as i64)
+    }
+
     pub fn is_strided(&self) -> bool {
         self.kind & NON_CONTIGUOUS != 0
     }
@@ -143,7 +150,11 @@ unsafe fn decode_each(
     for index in 0..count {
         // SAFETY: the arrays are a compiler's.
         unsafe {
-            let raw = RawItem::read(&arrays, index);
+            let mut raw = RawItem::read(&arrays, index);
+            if index + 1 < count && raw.is_pointer_to(&RawItem::read(&arrays, index + 1)) {
+                // flang's descriptor of an argument is a new copy each time. The data has to be present.
+                raw.kind &= !u64::from(MapFlags::PRESENT.bits());
+            }
             let mapper = array(arrays.mappers, count).get(index).copied().flatten();
             if raw.kind & NON_CONTIGUOUS != 0 {
                 let family = family_of(&arrays, count, index);

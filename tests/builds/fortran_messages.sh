@@ -20,7 +20,7 @@ refused '4: .*linear' "$omp target parallel" "$omp do linear(k)" 'do i = 1, 9' '
 refused '3: .*teams loop.*teams distribute' "$omp target teams loop reduction(+: x)" 'do i = 1, 9' 'x(i) = 1' 'end do'
 refused '4: .*internal procedure' "$omp target" 'call inner' "$omp end target" contains 'subroutine inner' 'k = 1' 'end subroutine'
 refused '3: .*taskwait' "$omp taskwait depend(in: k)"
-refused '4: .*.scale. never gets' end 'subroutine apply(y)' 'common /shared/ scale' "$omp declare target" 'y = scale'
+refused '7: .*.scale. never gets' end 'module m' 'real :: scale' contains 'subroutine apply(y)' "$omp declare target" 'y = scale' end
 
 # A device procedure may hold such a statement until a region calls it.
 cat >reader.f90 <<'END'
@@ -32,6 +32,17 @@ END
 printf '%s\n' "$omp target" 'call input(x)' "$omp end target" end >caller.f90
 fc -c reader.f90
 fails_with '^omptarget: .*reader.f90:3: .read. is not supported' fc caller.f90 reader.o
+
+# A module's file does not say what is declared, so its users are judged by the link.
+printf '%s\n' 'module settings' 'real :: declared, forgotten' "$omp declare target(declared)" end >settings.f90
+uses() {
+  printf '%s\n' "$omp target" 'call apply(x)' "$omp end target" end \
+    'subroutine apply(y)' 'use settings' "$omp declare target" "y = $1" end >user.f90
+  fc settings.o user.f90
+}
+fc -c settings.f90
+uses declared
+fails_with '^omptarget: .*settings::forgotten.*declare target' uses forgotten
 
 cat >flow.f90 <<'END'
 module solver

@@ -17,12 +17,15 @@ pub const KNOWN_VERSIONS: RangeInclusive<u32> = 22..=22;
 /// Follows a variable's name in that of its descriptor.
 pub const DESCRIPTOR: &str = " (descriptor)";
 
-/// These come first, while constructs, clauses and variables are still explicit.
+/// These come first, while constructs, clauses and variables are still explicit. Those of maps go
+/// from their bounds to their flags, and to the absent arguments among the result. One that adds a
+/// region's argument must do so everywhere.
 pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
     use constructs::*;
     &[
         Mend::new(22..=22, &[Host], procedures::refuse_dropped),
         Mend::new(22..=22, DEVICES, static_variables::refuse_undeclared),
+        Mend::new(22..=22, DEVICES, static_variables::hide_undeclared),
         Mend::new(22..=22, DEVICES, static_variables::follow_links),
         Mend::new(22..=22, DEVICES, recipes::restore_calls),
         Mend::new(22..=22, &[Host], dependences::wait_first),
@@ -35,7 +38,7 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
             sections_of_arrays::map_all_that_is_reduced,
         ),
         Mend::new(22..=22, &[Host], components::subtract_lower_bounds),
-        Mend::new(22..=22, &[Host], components::span_elements),
+        Mend::new(22..=22, EVERYWHERE, components::span_elements),
         Mend::new(22..=22, &[Host], gaps::allow_for_gaps),
         Mend::new(22..=22, &[Host], element_sizes::count_bytes),
         Mend::new(22..=22, &[Host], device_addresses::make_descriptors),
@@ -47,7 +50,6 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
             implicit_maps::keep_large_scalars_private,
         ),
         Mend::new(22..=22, EVERYWHERE, optional_arguments::guard_copies),
-        Mend::new(22..=22, EVERYWHERE, optional_arguments::copy_by_map),
         Mend::new(22..=22, EVERYWHERE, optional_arguments::map_nothing),
         Mend::new(22..=22, EVERYWHERE, optional_arguments::pass_presence),
         Mend::new(22..=22, &[Host], optional_arguments::read_stand_ins),
@@ -89,6 +91,7 @@ pub const OF_CODE: &[Mend<llvm::Module>] = {
         Mend::new(22..=22, DEVICES, symbols::load_links),
         Mend::new(22..=22, DEVICES, loops::pass_chunks),
         Mend::new(22..=22, DEVICES, loops::keep_order),
+        Mend::new(22..=22, DEVICES, loops::withdraw_independence),
         Mend::new(22..=22, GPUS, unsupported::refuse),
         Mend::new(22..=22, GPUS, heap::check_allocations),
         Mend::new(22..=22, GPUS, heap::place_automatic_arrays),

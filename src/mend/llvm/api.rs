@@ -188,6 +188,8 @@ functions! {
     LLVMGetSubprogram(function: Ref) -> Ref;
     LLVMSetSubprogram(function: Ref, subprogram: Ref);
     LLVMStripModuleDebugInfo(module: Ref) -> Bool;
+    LLVMGetMDKindIDInContext(context: Ref, name: *const u8, length: c_uint) -> c_uint;
+    LLVMSetMetadata(instruction: Ref, kind: c_uint, node: Ref);
     LLVMGetNamedMetadataNumOperands(module: Ref, name: Text) -> c_uint;
     LLVMGetNamedMetadataOperands(module: Ref, name: Text, operands: *mut Ref);
     LLVMReplaceMDNodeOperandWith(node: Ref, index: c_uint, replacement: Ref);

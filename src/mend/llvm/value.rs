@@ -311,6 +311,14 @@ fn attribute_kind(name: &str) -> u32 {
 }
 
 impl Module {
+    /// `kind` is like `llvm.loop`.
+    pub fn remove_metadata(&self, instruction: Value, kind: &str) {
+        unsafe {
+            let kind = LLVMGetMDKindIDInContext(self.context(), kind.as_ptr(), kind.len() as u32);
+            LLVMSetMetadata(instruction.as_instruction(), kind, std::ptr::null_mut());
+        }
+    }
+
     fn attribute(&self, name: &str, value: u64) -> Ref {
         unsafe { LLVMCreateEnumAttribute(self.context(), attribute_kind(name), value) }
     }

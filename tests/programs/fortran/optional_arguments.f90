@@ -31,6 +31,16 @@ contains
     !$omp end target data
   end subroutine
 
+  subroutine read_early(seen, scalar)
+    integer :: seen
+    integer, optional :: scalar
+    !$omp target map(from: seen) nowait
+    seen = scalar
+    !$omp end target
+    scalar = -1
+    !$omp taskwait
+  end subroutine
+
   subroutine add_concurrently(sums, terms)
     integer :: sums(:), i
     integer, optional :: terms(:)
@@ -57,6 +67,8 @@ program optional_arguments
   if (any(sums /= 127)) error stop 'all'
   call add_all(sums, assumed=assumed, deep=deep)
   if (any(sums /= 68)) error stop 'some'
+  call read_early(sums(1), sums(2))
+  if (sums(1) /= 68) error stop 'a deferred region has the value from its start'
   call add_concurrently(sums)
   if (any(sums /= 1)) error stop 'do concurrent without'
   call add_concurrently(sums, assumed)

@@ -33,6 +33,22 @@ contains
     if (held /= 500501 .or. aimed /= 500501) error stop 'allocatable and pointer'
   end subroutine
 
+  subroutine in_repeated_simd()
+    integer :: rows(4), row, i, j, pass
+    !$omp target teams distribute private(row)
+    do j = 1, 4
+      row = 0
+      do pass = 1, 3
+        !$omp simd reduction(+: row)
+        do i = 1, 70
+          row = row + i
+        end do
+      end do
+      rows(j) = row
+    end do
+    if (any(rows /= 3 * 2485)) error stop 'simd'
+  end subroutine
+
   subroutine of_a_section()
     integer :: bins(6), i
     bins = 1
@@ -60,6 +76,7 @@ program private_copies
   integer :: with, without
   call default_values()
   call through_descriptors()
+  call in_repeated_simd()
   call of_a_section()
   call beside_an_optional(with, 5)
   call beside_an_optional(without)

@@ -35,9 +35,11 @@ contains
 
   subroutine polymorphic(objects)
     class(base) :: objects(:)
-    !$omp target
+    !$omp target enter data map(to: objects)
+    !$omp target map(present, alloc: objects)
     objects(5)%key = objects(4)%key
     !$omp end target
+    !$omp target exit data map(from: objects)
     if (objects(5)%key /= 4) error stop 'polymorphic array'
   end subroutine
 
@@ -87,6 +89,11 @@ contains
     fine%grids(to)%cells(2) = fine%grids(from)%cells(1)
     !$omp end target
     if (grids(to)%cells(2) /= from .or. fine%grids(to)%cells(2) /= from) error stop 'several elements'
+    !$omp target data map(grids(0:2))
+    !$omp target map(grids(0)%after, grids(2)%after)
+    grids(2)%after = grids(0)%after + 2
+    !$omp end target
+    !$omp end target data
     if (any(grids%after /= [-1, 0, 1, 2]) .or. any(fine%grids%after /= grids%after)) error stop 'their neighbours'
   end subroutine
 

@@ -74,3 +74,12 @@ pub fn show_bodies(module: &mut Module, _: &Compilation) -> Result<()> {
     }
     Ok(())
 }
+
+/// flang promises that no iteration of `simd` depends on another through memory. Inside another
+/// loop, its private copies stay in memory, and the vectorised loop then loses their updates.
+pub fn withdraw_independence(module: &mut Module, _: &Compilation) -> Result<()> {
+    for access in module.defined_functions().flat_map(Value::instructions) {
+        module.remove_metadata(access, "llvm.access.group");
+    }
+    Ok(())
+}

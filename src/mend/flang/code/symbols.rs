@@ -27,13 +27,25 @@ pub fn rename_locks(module: &mut Module, _: &Compilation) -> Result<()> {
     Ok(())
 }
 
-/// The runtime points a variable of this name at the mapped copy of a `link` variable.
+/// Follows a `link` variable's name in that of the pointer to its mapped copy.
+const LINK: &str = "_decl_tgt_ref_ptr";
+
 pub fn load_links(module: &mut Module, _: &Compilation) -> Result<()> {
+    // A procedure of another file is not told of the clause, and had better not link.
+    for link in module.variables() {
+        let symbol = link.name().strip_suffix(LINK).map(str::to_owned);
+        let copy = symbol.and_then(|symbol| module.variable(&symbol));
+        if let Some(copy) =
+            copy.filter(|it| it.has_linkage(Linkage::External) && !it.is_declaration())
+        {
+            copy.set_linkage(Linkage::Internal);
+        }
+    }
     for asker in module.functions() {
         let Some(symbol) = asker.name().strip_prefix(LINKED).map(str::to_owned) else {
             continue;
         };
-        let link = module.variable(&format!("{symbol}_decl_tgt_ref_ptr"));
+        let link = module.variable(&format!("{symbol}{LINK}"));
         let link = link.with_context(|| format!("flang has made no link for {symbol}"))?;
         for call in asker.calls() {
             call.replace_with(module.before(call).load(module.pointer(), link));

@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::operations::{map, map_by_reference, map_flags, new_bounds};
+use super::operations::{
+    add_map, data, map, map_by_reference, map_flags, new_bounds, target, without_members,
+};
 use super::sections_of_arrays::{Extent, extent_of};
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
@@ -12,6 +14,7 @@ use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
 /// Segments of `hlfir.designate`'s operands.
 const COMPONENT_SHAPE: usize = 1;
 const SUBSCRIPTS: usize = 2;
+const TARGET_DATA_MAPS: usize = 2;
 
 /// For a component of constant shape, flang takes every lower bound for 1. It has just worked out
 /// the same element the right way, for the item's size.
@@ -47,26 +50,47 @@ pub fn subtract_lower_bounds(module: &mut Module, _: &Compilation) -> Result<()>
 }
 
 /// For `map(x(1)%a, x(3)%a)`, flang gives only the first element storage. All of the array gets it
-/// instead, and only the components are copied back.
+/// instead, unless a part is present.
 pub fn span_elements(module: &mut Module, _: &Compilation) -> Result<()> {
-    let definitions = module.definitions();
-    let constructs = module.root.all().into_iter();
-    let constructs = constructs.filter(|it| !it.is("omp.map.info") && !it.is("omp.target_update"));
-    let items = constructs.flat_map(|construct| &construct.operands);
-    let spanned: HashSet<_> = (items.filter_map(|item| definitions.of(item)))
-        .filter(|item| item.is("omp.map.info"))
-        .flat_map(|parent| holders_of_several_elements(parent, &definitions))
-        .collect();
+    let (definitions, mut widened) = (module.definitions(), HashSet::new());
+    module.root.rewrite(&mut |mut construct, _| {
+        let maps = match &construct.name[..] {
+            "omp.target" => target::MAPS,
+            "omp.target_data" => TARGET_DATA_MAPS,
+            "omp.target_enter_data" | "omp.target_exit_data" => data::MAPS,
+            _ => return vec![construct],
+        };
+        let mut code = Builder::at(&construct.location);
+        let parents = construct
+            .segment(maps)
+            .iter()
+            .filter_map(|it| definitions.of(it));
+        let holders = parents.flat_map(|parent| holders_of_several_elements(parent, &definitions));
+        for holder in Vec::from_iter(holders) {
+            if holder.get("partial_map") != Some("true") {
+                widened.insert(holder.results[0].name.clone());
+                continue;
+            }
+            // This map stands for no more than its members, whatever its bounds.
+            let mut whole = without_members(holder);
+            widen(&mut whole, &definitions, &mut code);
+            let whole = code
+                .operations
+                .push_mut(whole)
+                .giving(&holder.results[0].kind);
+            if construct.is("omp.target") {
+                add_map(&mut construct, whole);
+            } else {
+                construct.set_segment(maps, [construct.segment(maps), &[whole]].concat());
+            }
+        }
+        code.operations.push(construct);
+        code.operations
+    });
     module.root.rewrite(&mut |mut item, _| {
         let mut code = Builder::at(&item.location);
-        if item.results.iter().any(|it| spanned.contains(&it.name))
-            && let Some(ranges) = whole_ranges(&item, &definitions, &mut code)
-        {
-            item.set_segment(map::BOUNDS, ranges);
-            item.set("partial_map", "false");
-            let flags = map_flags(&item).into_iter().filter(|&flag| flag != "from");
-            let flags = Vec::from_iter(flags.chain(["storage"])).join("|");
-            map_by_reference(&mut item, &flags);
+        if item.results.iter().any(|it| widened.contains(&it.name)) {
+            widen(&mut item, &definitions, &mut code);
         }
         code.operations.push(item);
         code.operations
@@ -74,11 +98,23 @@ pub fn span_elements(module: &mut Module, _: &Compilation) -> Result<()> {
     Ok(())
 }
 
+/// Only the components are copied back.
+fn widen(item: &mut Operation, definitions: &Definitions, code: &mut Builder) {
+    if let Some(ranges) = whole_ranges(item, definitions, code) {
+        item.set_segment(map::BOUNDS, ranges);
+    }
+    let flags = map_flags(item)
+        .into_iter()
+        .filter(|flag| ["to", "del", "present"].contains(flag));
+    let flags = Vec::from_iter(flags.chain(["storage", "implicit"])).join("|");
+    map_by_reference(item, &flags);
+}
+
 /// If the parent's members have different subscripts: the maps of what those members lie in.
 fn holders_of_several_elements<'a>(
     parent: &'a Operation,
     definitions: &'a Definitions,
-) -> Vec<&'a String> {
+) -> Vec<&'a Operation> {
     let members = parent.segment(map::MEMBERS).iter();
     let members: Vec<_> = members.filter_map(|it| definitions.of(it)).collect();
     let mut subscripts: HashMap<&str, HashSet<&str>> = HashMap::new();
@@ -97,8 +133,11 @@ fn holders_of_several_elements<'a>(
         let has_bounds = !item.segment(map::BOUNDS).is_empty();
         is_derived && (has_bounds || item.get("partial_map") == Some("true"))
     };
-    let holders = members.into_iter().chain([parent]).filter(is_holder);
-    holders.map(|item| &item.results[0].name).collect()
+    members
+        .into_iter()
+        .chain([parent])
+        .filter(is_holder)
+        .collect()
 }
 
 fn whole_ranges(

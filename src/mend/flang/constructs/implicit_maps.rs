@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use anyhow::{Result, ensure};
 
 use super::operations::{
-    add_map, aliases, assigned_by, change_maps, has_attribute, is_by_value, map, map_flags,
-    mapped_arguments, private_arguments, target,
+    add_map, aliases, assigned_by, change_maps, has_attribute, is_by_value, map_flags,
+    mapped_arguments, private_arguments, target, without_members,
 };
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Module, Operation, Value};
@@ -87,6 +87,7 @@ pub fn prefer_maps(module: &mut Module, _: &Compilation) -> Result<()> {
 /// In such a file flang also writes it for a `character` variable, where it cannot
 /// be told from the program's own.
 pub fn refuse_private_characters(module: &mut Module, _: &Compilation) -> Result<()> {
+    let definitions = module.definitions();
     for region in module
         .root
         .all()
@@ -94,16 +95,25 @@ pub fn refuse_private_characters(module: &mut Module, _: &Compilation) -> Result
         .filter(|region| region.is("omp.target"))
     {
         let recipes = region.list("private_syms").into_iter().rev();
-        for (recipe, variable) in recipes.zip(private_arguments(region)) {
+        let originals = region.segment(target::PRIVATE).iter().rev();
+        for ((recipe, variable), original) in recipes.zip(private_arguments(region)).zip(originals)
+        {
             let is_character = ["!fir.ref<!fir.char<", "!fir.boxchar<"]
                 .iter()
                 .any(|start| variable.kind.starts_with(start));
+            if !is_character || !recipe.contains("_firstprivate_") {
+                continue;
+            }
+            let place = module.place(&region.location).unwrap_or_default();
             ensure!(
-                !(is_character
-                    && recipe.contains("_firstprivate_")
-                    && may_change(region, variable)),
-                "{}: this region changes a `character` variable, and flang would not copy it back. Name it in `map` or `private`",
-                module.place(&region.location).unwrap_or_default()
+                !may_change(region, variable),
+                "{place}: this region changes a `character` variable, and flang would not copy it back. Name it in `map` or `private`"
+            );
+            ensure!(
+                !definitions
+                    .of(original)
+                    .is_some_and(|it| has_attribute(it, "optional")),
+                "{place}: flang would take an optional `character` argument for present here. Name it in `map`"
             );
         }
     }
@@ -154,12 +164,9 @@ pub fn map_whole_objects(module: &mut Module, _: &Compilation) -> Result<()> {
         parts.retain(|it| {
             it.get("partial_map") == Some("true") && map_flags(it).contains(&"implicit")
         });
-        for mut whole in parts.into_iter().cloned() {
-            whole.set_segment(map::MEMBERS, Vec::new());
-            whole.remove("members_index");
-            whole.set("partial_map", "false");
-            let kind = whole.results.remove(0).kind;
-            add_map(&mut region, code.operations.push_mut(whole).giving(&kind));
+        for parent in parts {
+            let whole = code.operations.push_mut(without_members(parent));
+            add_map(&mut region, whole.giving(&parent.results[0].kind));
         }
         code.operations.push(region);
         code.operations

@@ -87,6 +87,16 @@ pub fn mapped_arguments(region: &Operation) -> impl Iterator<Item = (&Value, &Va
     (region.segment(target::MAPS).iter()).zip(arguments.map(|(argument, _)| argument))
 }
 
+/// A copy of a map, for the object itself. It has no result yet.
+pub fn without_members(parent: &Operation) -> Operation {
+    let mut whole = parent.clone();
+    whole.set_segment(map::MEMBERS, Vec::new());
+    whole.remove("members_index");
+    whole.set("partial_map", "false");
+    whole.results.clear();
+    whole
+}
+
 /// Adds a map to an `omp.target`, and gives its argument.
 pub fn add_map(region: &mut Operation, item: Value) -> Value {
     let (argument, privates) = (Value::new(&item.kind), private_arguments(region).count());

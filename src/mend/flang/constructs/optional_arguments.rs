@@ -7,8 +7,8 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use super::operations::{
-    add_map, aliases, bounds, has_attribute, is_by_value, map, map_by_reference, mapped_arguments,
-    new_bounds, target, with_bounds,
+    add_map, aliases, bounds, has_attribute, is_by_value, map, map_flags, mapped_arguments,
+    new_bounds, private_arguments, with_bounds,
 };
 use crate::mend::Compilation;
 use crate::mend::mlir::{Block, Builder, Definitions, Module, Operation, Value, inside};
@@ -48,57 +48,51 @@ fn is_copy_of_descriptor(store: &Operation, definitions: &Definitions) -> bool {
             .any(|kind| store.operands[0].inside(kind).is_some())
 }
 
-/// Where flang writes `firstprivate` for scalars, it would copy an absent one in the region.
-pub fn copy_by_map(module: &mut Module, _: &Compilation) -> Result<()> {
-    let definitions = module.definitions();
-    module.root.for_each(&mut |region| {
-        if !region.is("omp.target") || !region.has("private_maps") {
-            return;
-        }
-        let mut originals = region.segment(target::PRIVATE).to_vec();
-        let [mut recipes, mut places] = ["private_syms", "private_maps"]
-            .map(|key| Vec::from_iter(region.list(key).into_iter().map(String::from)));
-        let first_argument = region.body().arguments.len() - originals.len();
-        for index in (0..originals.len()).rev() {
-            let map = (places[index].parse().ok()).and_then(|it| mapped_arguments(region).nth(it));
-            if let Some((item, mapped)) = map
-                && definitions.of(item).is_some_and(is_by_value)
-                && definitions.of(&originals[index]).is_some_and(is_optional)
-            {
-                let mapped = mapped.clone();
-                let (private, _) = region.body_mut().arguments.remove(first_argument + index);
-                region.replace_uses(&private, &mapped);
-                (_, _, _) = (
-                    originals.remove(index),
-                    recipes.remove(index),
-                    places.remove(index),
-                );
-            }
-        }
-        region.set("private_syms", format!("[{}]", recipes.join(", ")));
-        region.set("private_maps", format!("array<i64: {}>", places.join(", ")));
-        if originals.is_empty() {
-            region.remove("private_syms");
-            region.remove("private_maps");
-        }
-        region.set_segment(target::PRIVATE, originals);
+/// The maps of regions that have storage even for an absent argument: copies of scalars, descriptors,
+/// and objects whose components are mapped. Each comes with the argument that the region's code uses.
+fn with_storage<'a>(
+    region: &Operation,
+    definitions: &'a Definitions,
+) -> Vec<(&'a Operation, Value)> {
+    let places = region.list("private_maps").into_iter().rev();
+    let private: HashMap<_, _> = places.zip(private_arguments(region)).collect();
+    let maps = mapped_arguments(region).enumerate();
+    let found = maps.filter_map(|(place, (item, argument))| {
+        let (item, copy) = (
+            definitions.of(item)?,
+            private.get(&place.to_string()[..]).copied(),
+        );
+        let is_scalar_copy = item.segment(map::BOUNDS).is_empty()
+            && (copy.is_some() || is_by_value(item) || map_flags(item).contains(&"priv"));
+        (is_scalar_copy || !item.segment(map::MEMBERS).is_empty())
+            .then(|| (item, copy.unwrap_or(argument).clone()))
     });
-    Ok(())
+    found.collect()
 }
 
-/// The map of an absent argument becomes empty, and so the region is given its null address.
+/// The results of all those maps.
+fn all_with_storage(module: &Module, definitions: &Definitions) -> HashSet<String> {
+    let regions = module
+        .root
+        .all()
+        .into_iter()
+        .filter(|it| it.is("omp.target"));
+    let maps = regions.flat_map(|region| with_storage(region, definitions));
+    maps.map(|(item, _)| item.results[0].name.clone()).collect()
+}
+
+/// Any other map of an absent argument becomes empty, and so a region is given its null address.
 pub fn map_nothing(module: &mut Module, _: &Compilation) -> Result<()> {
     let definitions = module.definitions();
+    let stored = all_with_storage(module, &definitions);
     module.root.rewrite(&mut |mut item, _| {
         let is_concerned = item.is("omp.map.info")
+            && !stored.contains(&item.results[0].name)
             && definitions.of(&item.operands[0]).is_some_and(is_optional)
             && item.segment(map::BASE_ADDRESS_FIELD).is_empty()
             && item.segment(map::MEMBERS).is_empty();
         if !is_concerned {
             return vec![item];
-        }
-        if is_by_value(&item) {
-            map_by_reference(&mut item, "to|priv|implicit");
         }
         let mut code = Builder::at(&item.location);
         let is_present = code
@@ -124,8 +118,7 @@ pub fn map_nothing(module: &mut Module, _: &Compilation) -> Result<()> {
     Ok(())
 }
 
-/// For a descriptor, or an object whose components are mapped, the region gets storage in any case.
-/// So one more value says whether to use it.
+/// Where a region has storage in any case, one more value says whether to use it.
 pub fn pass_presence(module: &mut Module, _: &Compilation) -> Result<()> {
     let definitions = module.definitions();
     let originals = originals_of_copies(module, &definitions);
@@ -133,18 +126,19 @@ pub fn pass_presence(module: &mut Module, _: &Compilation) -> Result<()> {
         if !region.is("omp.target") {
             return vec![region];
         }
-        let concerned = mapped_arguments(&region).filter_map(|(item, argument)| {
-            let item = definitions.of(item)?;
-            let variable = &item.operands[0];
-            let is_declared = definitions.of(variable).is_some_and(is_optional);
-            let original = originals
-                .get(&variable.name)
-                .or(is_declared.then_some(variable))?;
-            let has_parts = !item.segment(map::MEMBERS).is_empty();
-            has_parts.then(|| (original, argument.clone()))
-        });
+        let concerned =
+            with_storage(&region, &definitions)
+                .into_iter()
+                .filter_map(|(item, argument)| {
+                    let variable = &item.operands[0];
+                    let is_declared = definitions.of(variable).is_some_and(is_optional);
+                    let original = originals
+                        .get(&variable.name)
+                        .or(is_declared.then_some(variable))?;
+                    Some((original, argument))
+                });
         let mut outside = Builder::at(&region.location);
-        for (original, argument) in Vec::from_iter(concerned) {
+        for (original, argument) in concerned {
             let flag = add_value(&mut region, &mut outside, original);
             let mut inside = outside.nested();
             let (flag, zero) = (inside.load(&flag), inside.constant(0, "i32"));
@@ -220,9 +214,9 @@ pub fn read_stand_ins(module: &mut Module, _: &Compilation) -> Result<()> {
 /// Gives the address of zeros, as one of the type `address`. Each type has one such variable.
 fn add_zeros(variables: &mut Builder, code: &mut Builder, address: &str) -> Value {
     /// flang would give a descriptor a type and a rank.
-    const ANY_DESCRIPTOR: &str = "!fir.array<64xi64>";
+    const ANY_OTHER: &str = "!fir.array<64xi64>";
     let object = inside(address, "!fir.ref").filter(|kind| kind.starts_with("!fir.type<"));
-    let kind = object.unwrap_or(ANY_DESCRIPTOR);
+    let kind = object.unwrap_or(ANY_OTHER);
     let mut defined = variables.operations.iter();
     let place = defined.position(|variable| variable.get("type") == Some(kind));
     let name = format!(
@@ -250,6 +244,7 @@ fn add_zeros(variables: &mut Builder, code: &mut Builder, address: &str) -> Valu
 /// The results of what reads a descriptor or a scalar object that is optional, on the way to a map.
 fn readers_for_maps(module: &Module, definitions: &Definitions) -> HashSet<String> {
     let (mut seen, mut readers) = (HashSet::new(), HashSet::new());
+    let stored = all_with_storage(module, definitions);
     let mut pending = module.root.all();
     pending.retain(|item| item.is("omp.map.info"));
     while let Some(operation) = pending.pop() {
@@ -265,14 +260,17 @@ fn readers_for_maps(module: &Module, definitions: &Definitions) -> HashSet<Strin
         let Some(first) = operation.operands.first() else {
             continue;
         };
-        let is_reading = match &operation.name[..] {
-            "omp.map.info" => !operation.segment(map::MEMBERS).is_empty(),
-            name => name != "fir.is_present",
-        };
         let has_known_size = ["!fir.box<", "!fir.ref<!fir.box<", "!fir.ref<!fir.type<"]
             .iter()
             .any(|start| first.kind.starts_with(start));
-        if is_reading && has_known_size && definitions.of(first).is_some_and(is_optional) {
+        let is_reading = match &operation.name[..] {
+            "omp.map.info" => {
+                stored.contains(&operation.results[0].name)
+                    || !operation.segment(map::MEMBERS).is_empty() && has_known_size
+            }
+            name => name != "fir.is_present" && has_known_size,
+        };
+        if is_reading && definitions.of(first).is_some_and(is_optional) {
             readers.insert(operation.results[0].name.clone());
         }
     }

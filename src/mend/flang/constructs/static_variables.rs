@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 
 use super::operations::{call, declare, is_device_procedure, name_of};
 use crate::mend::Compilation;
@@ -25,10 +25,32 @@ fn storage_of<'a>(mut operation: &'a Operation, definitions: &'a Definitions) ->
     operation.get("symbol")
 }
 
+/// A module's file does not say which of its variables are declared, so another's are not judged.
+fn is_undeclared(variable: &Operation) -> bool {
+    let is_defined = variable.has("initVal") || variable.children().next().is_some();
+    is_defined && !variable.has("constant") && !variable.has("omp.declare_target")
+}
+
+fn lacks_initial_value(variable: &Operation) -> bool {
+    (variable.children().next()).is_some_and(|first| first.is("fir.zero_bits"))
+}
+
+/// Makes the link fail if a procedure of another file uses such a variable.
+pub fn hide_undeclared(module: &mut Module, _: &Compilation) -> Result<()> {
+    for variable in &mut module.root.body_mut().operations {
+        let is_exported = variable.is("fir.global") && !variable.has("linkName");
+        if is_exported && is_undeclared(variable) && lacks_initial_value(variable) {
+            variable.set("linkName", "\"internal\"");
+        }
+    }
+    Ok(())
+}
+
+/// One that has an initial value may never change, and gets a warning.
 pub fn refuse_undeclared(module: &mut Module, _: &Compilation) -> Result<()> {
     let definitions = module.definitions();
     let undeclared: HashMap<_, _> = variables(module)
-        .filter(|(_, variable)| !variable.has("constant") && !variable.has("omp.declare_target"))
+        .filter(|(_, it)| is_undeclared(it))
         .collect();
     for procedure in module.root.children().filter(|it| is_device_procedure(it)) {
         let operations = procedure.all();
@@ -46,16 +68,20 @@ pub fn refuse_undeclared(module: &mut Module, _: &Compilation) -> Result<()> {
             // A procedure's own saved variable is the device's too. Others are the main program's,
             // a module's or a common block's.
             let is_own = scope.contains('F') && scope != "_QF" && symbol[1..].starts_with(scope);
-            if undeclared.contains_key(symbol)
+            let is_in_modules_block = !scope.contains('F') && !symbol.starts_with("@_Q");
+            if let Some(variable) = undeclared.get(symbol)
+                && !is_in_modules_block
                 && !is_own
                 && name.starts_with(|first: char| first.is_ascii_lowercase())
                 && declaration.results.iter().any(|it| used.contains(&it.name))
             {
-                bail!(
+                let message = format!(
                     "{}: this procedure runs on devices, where `{name}` never gets the host's value, even if it is mapped. \
                      Pass it as an argument, make it a `parameter`, or declare it with `!$omp declare target`",
                     module.place(&procedure.location).unwrap_or_default()
                 );
+                ensure!(!lacks_initial_value(variable), message);
+                eprintln!("omptarget: warning: {message}");
             }
         }
     }
