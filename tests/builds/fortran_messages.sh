@@ -36,7 +36,7 @@ fails_with '^omptarget: .*reader.f90:3: .read. is not supported' fc caller.f90 r
 # A module's file does not say what is declared, so its users are judged by the link.
 printf '%s\n' 'module settings' 'real :: declared, forgotten' "$omp declare target(declared)" end >settings.f90
 uses() {
-  printf '%s\n' "$omp target" 'call apply(x)' "$omp end target" end \
+  printf '%s\n' "$omp target map(x)" 'call apply(x)' "$omp end target" end \
     'subroutine apply(y)' 'use settings' "$omp declare target" "y = $1" end >user.f90
   fc settings.o user.f90
 }

@@ -20,7 +20,10 @@ void __kmpc_barrier(void *, int);
 
 static void shuffle(List list, short lane, short offset, short algorithm) {
   long other = __kmpc_shuffle_int64(*list[0], offset, __kmpc_get_warp_size());
-  *list[0] = algorithm == 0 || lane < offset ? *list[0] + other : other;
+  if (algorithm == 0 || (algorithm == 1 && lane < offset))
+    *list[0] += other;
+  else if (algorithm == 1)
+    *list[0] = other;
 }
 
 static long __attribute__((address_space(3), loader_uninitialized)) of_warps[32];
