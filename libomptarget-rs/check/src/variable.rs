@@ -255,8 +255,10 @@ impl Variable {
         let (first, last) = (self.granule(range.start), self.granule(range.end - 1));
         let device = &self.device()[first.start..last.end];
         self.device_was[first.start..last.end].copy_from_slice(device);
+        // flang stores an attached pointer again before each region. The next look finds a change.
         self.marks[range.clone()]
             .iter_mut()
+            .filter(|mark| **mark & DIFFERS_BY_DESIGN == 0)
             .for_each(|mark| *mark = *mark & !(WAS_LOST | IS_FROM_ELSEWHERE) | HOST_IS_NEWER);
         (self.changed_stretches).extend(range.start / STRETCH..range.end.div_ceil(STRETCH));
     }

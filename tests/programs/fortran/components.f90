@@ -1,6 +1,6 @@
 ! Allocatable components, also nested ones, are attached on the device and intact on the host.
 ! ENV[apu]: HSA_XNACK=0
-! FINDS: stale-on-host.*'m'
+! FINDS: stale-on-host.*'m%heat%values'
 program components
   implicit none
   type :: field
