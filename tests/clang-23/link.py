@@ -115,7 +115,7 @@ def link(scratch: Path, triple: str) -> None:
         run(*clang, "-c", "-fno-lto", f"-mcpu={processor}")
         run("ld.lld-22", "-shared", "--no-undefined", code, "-o", output)
         return
-    tools, cubin = Path(values("--cuda-path=")[0], "bin"), scratch / "code.cubin"
+    tools, cubin = Path(values("--cuda-path=")[-1], "bin"), scratch / "code.cubin"
     run(*clang, "-S", f"-march={processor}", "--cuda-feature=+ptx80")
     lines = ["-lineinfo"] if "\t.file" in code.read_text() else []
     run(
