@@ -17,6 +17,10 @@ fn is_optional(declaration: &Operation) -> bool {
     declaration.is("hlfir.declare") && has_attribute(declaration, "optional")
 }
 
+fn ask_presence(code: &mut Builder, argument: &Value) -> Value {
+    code.add("fir.is_present", &[argument]).giving("i1")
+}
+
 /// For `do concurrent`, flang copies a descriptor as the procedure starts, without asking for it first.
 pub fn guard_copies(module: &mut Module, _: &Compilation) -> Result<()> {
     let definitions = module.definitions();
@@ -28,9 +32,7 @@ pub fn guard_copies(module: &mut Module, _: &Compilation) -> Result<()> {
             return vec![store];
         }
         let mut code = Builder::at(&store.location);
-        let is_present = code
-            .add("fir.is_present", &[&store.operands[0]])
-            .giving("i1");
+        let is_present = ask_presence(&mut code, &store.operands[0]);
         code.when(&is_present, vec![store]);
         code.operations
     });
@@ -95,9 +97,7 @@ pub fn map_nothing(module: &mut Module, _: &Compilation) -> Result<()> {
             return vec![item];
         }
         let mut code = Builder::at(&item.location);
-        let is_present = code
-            .add("fir.is_present", &[&item.operands[0]])
-            .giving("i1");
+        let is_present = ask_presence(&mut code, &item.operands[0]);
         let mut ranges = item.segment(map::BOUNDS).to_vec();
         let one = code.constant(1, "index");
         if let Some(first) = ranges.first_mut() {
@@ -197,7 +197,7 @@ pub fn read_stand_ins(module: &mut Module, _: &Compilation) -> Result<()> {
                 let zeros = add_zeros(&mut variables, &mut code, &address);
                 code.load(&zeros)
             };
-            let is_present = code.add("fir.is_present", &[argument]).giving("i1");
+            let is_present = ask_presence(&mut code, argument);
             step.operands[0] = code.select(&is_present, argument, &stand_in);
         }
         code.operations.push(step);
@@ -296,7 +296,7 @@ fn originals_of_copies(module: &Module, definitions: &Definitions) -> HashMap<St
 
 /// Passes the region whether `original` is present, and gives the argument for that.
 fn add_value(region: &mut Operation, code: &mut Builder, original: &Value) -> Value {
-    let is_present = code.add("fir.is_present", &[original]).giving("i1");
+    let is_present = ask_presence(code, original);
     let (number, variable) = (code.convert(&is_present, "i32"), code.variable("i32"));
     code.store(&number, &variable);
     let item = (code.add("omp.map.info", &[&variable]))
