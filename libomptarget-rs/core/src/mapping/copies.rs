@@ -28,7 +28,7 @@ pub fn plan_copy(
         source: Source::Host(begin),
         pack: entry.pack,
         pack_is_new: touch.effects.contains(Effects::CREATED),
-        may_be_constant: direction == Direction::FromDevice && item.has(MapFlags::IMPLICIT),
+        may_be_constant: direction == Direction::FromDevice && item.has(MapFlags::TO),
         name: item.name,
     });
     if entry.has_attachments {

@@ -69,8 +69,8 @@ pub struct Segment {
     pub pack: Pack,
     /// The pack is new, so a transfer may overwrite what lies between its segments.
     pub pack_is_new: bool,
-    /// The host's bytes may be read-only: clang maps even constants `tofrom` where no clause names
-    /// them.
+    /// The host's bytes may be read-only: constants are mapped `tofrom` too, unless a clause says
+    /// otherwise.
     pub may_be_constant: bool,
     pub name: Name,
 }

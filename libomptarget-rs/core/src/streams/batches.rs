@@ -72,6 +72,11 @@ pub fn fit_in_staging(mut sorted: &[Numbered]) -> bool {
     bytes <= BUFFER_BYTES
 }
 
+/// Whether to write the host's bytes only if they differ. For few, that is cheaper than asking.
+fn must_compare(segment: &Segment, host: usize) -> bool {
+    segment.may_be_constant && (segment.bytes < SMALLEST_DIRECT || !host_memory::is_writable(host))
+}
+
 /// On a synchronous device there is nothing to gain from batches.
 ///
 /// # Safety
@@ -85,7 +90,7 @@ pub unsafe fn copy_each(
         let host = address_of(segment);
         // SAFETY: the caller's promise, and the device's memory is the host's to read.
         unsafe {
-            if !segment.may_be_constant
+            if !must_compare(segment, host)
                 || !host_memory::are_equal(segment.device.0, host, segment.bytes)
             {
                 let transfer = between(direction, host, segment.device, segment.bytes);
@@ -124,8 +129,9 @@ impl Route<'_> {
     /// Sends a batch of one sizeable segment, which the host has at `host`.
     unsafe fn send_alone(&mut self, batch: &mut [Numbered], host: usize) -> plugin::Result<()> {
         let (segment, _) = batch[0];
-        if segment.may_be_constant && !host_memory::is_writable(host) {
-            return Ok(());
+        if must_compare(&segment, host) {
+            // SAFETY: the caller vouches for both sides.
+            return unsafe { self.send_staged(batch, end_of(&segment)) };
         }
         let transfer = between(self.direction, host, segment.device, segment.bytes);
         let is_left_to_driver = self.pace == Pace::Blocking && segment.bytes < SMALLEST_STAGED;
