@@ -14,10 +14,10 @@ use anyhow::{Context, Result, ensure};
 use omptarget_layout::{AMDGCN, FORTRAN_BITCODE, Layout, NVPTX};
 use omptarget_toolchain::{Compiler, Request, vendor};
 
-use super::flang_modules;
 use super::jobs::{
     HOST_MODULE, Job, Jobs, device_of, has, take_option, value_of, with, with_input,
 };
+use super::{flang_modules, flang_version};
 use crate::mend::flang::{KNOWN_VERSIONS, OF_CODE, OF_CONSTRUCTS, diagnostics, private_scalars};
 use crate::mend::{Compilation, Device, checking, llvm, mlir};
 
@@ -145,12 +145,16 @@ fn lower(
     ];
     let constructs = constructs_for(plan, value_of(job, "-o").context("a job has an output")?);
     let code = plan.scratch.path().join("source.bc");
-    let first = with(&writing(job, "-emit-hlfir", &constructs), &GENERIC_SYNTAX);
+    let raised = flang_version::keeping_thread_limits(job);
+    let first = writing(raised.as_ref().unwrap_or(job), "-emit-hlfir", &constructs);
+    let first = with(&first, &GENERIC_SYNTAX);
     let (mut outcome, mut said) = plan.run_quietly(&first)?;
     if outcome.is_err() && diagnostics::needs_private_on_target(&said) {
         (outcome, said) = plan.run_quietly(&with(&first, &diagnostics::PRIVATE_ON_TARGET))?;
     }
-    eprint!("{said}");
+    (said.split_inclusive('\n'))
+        .filter(|line| raised.is_none() || !line.contains(flang_version::WARNING))
+        .for_each(|line| eprint!("{line}"));
     diagnostics::refuse(&said).and(outcome)?;
     let text = fs::read_to_string(&constructs)?;
     if !is_instrumented && !compilation.device.is_gpu() && !text.contains("\"omp.") {

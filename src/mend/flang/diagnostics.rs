@@ -13,7 +13,7 @@ pub fn needs_private_on_target(diagnostics: &str) -> bool {
 }
 
 /// A part of a message of flang 22's, and ours. It goes on after the first, as if there were no stride.
-const REFUSALS: [(&str, &str); 6] = [
+const REFUSALS: [(&str, &str); 8] = [
     (
         "stride cannot be specified",
         "flang ignores the stride of a section in `map`, `to` or `from`. \
@@ -37,6 +37,15 @@ const REFUSALS: [(&str, &str); 6] = [
         "'fir.call' op using value defined outside the region",
         "flang cannot call an internal procedure from a region, if any of them uses a variable of their host. \
          Move it to a module, and pass it those variables",
+    ),
+    (
+        "'hlfir.designate' op using value defined outside the region",
+        "flang cannot compile this use of a variable in a region. If it is in an `equivalence`, \
+         pass it to a procedure that has the region",
+    ),
+    (
+        "local_init conversion",
+        "flang cannot offload `do concurrent` with `local_init`. Write `local`, and assign the variable first",
     ),
     (
         "DEPEND in TASKWAIT",

@@ -31,6 +31,8 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
         Mend::new(22..=22, &[Host], dependences::wait_first),
         Mend::new(22..=22, EVERYWHERE, implicit_maps::prefer_maps),
         Mend::new(22..=22, &[Host], implicit_maps::refuse_private_characters),
+        Mend::new(22..=22, EVERYWHERE, implicit_maps::map_whole_objects),
+        Mend::new(22..=22, &[Host], deep_copies::choose_mappers),
         Mend::new(22..=22, &[Host], sections_of_arrays::restore_extents),
         Mend::new(
             22..=22,
@@ -42,7 +44,6 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
         Mend::new(22..=22, &[Host], gaps::allow_for_gaps),
         Mend::new(22..=22, &[Host], element_sizes::count_bytes),
         Mend::new(22..=22, &[Host], device_addresses::make_descriptors),
-        Mend::new(22..=22, EVERYWHERE, implicit_maps::map_whole_objects),
         Mend::new(22..=22, EVERYWHERE, implicit_maps::map_characters),
         Mend::new(
             22..=22,
@@ -84,6 +85,9 @@ pub const OF_CODE: &[Mend<llvm::Module>] = {
     &[
         Mend::new(22..=22, EVERYWHERE, atomics::pass_whole_values),
         Mend::new(22..=22, &[Host], places::fill_in),
+        Mend::new(22..=22, &[Host], mappers::check_elements),
+        Mend::new(22..=22, &[Host], mappers::reuse_variables),
+        Mend::new(22..=22, &[Host], mappers::close_circles),
         Mend::new(22..=22, &[Host], descriptors::name_address_fields),
         Mend::new(22..=22, &[Host], host_teams::reduce_without_waiting),
         Mend::new(22..=22, &[Host], host_teams::run_inactive_regions_alone),
@@ -118,3 +122,8 @@ const THREAD_CHUNK: &str = "__omptarget_rs_thread_chunk";
 const PLACE: &str = "omptarget.place.";
 /// Likewise, a call of this name and a symbol gives the address of a `link` variable.
 const LINKED: &str = "omptarget.linked.";
+/// Likewise, a call of this name and a place stops the program if an array's elements are of an extended
+/// type. It takes their address, their size and that of the declared type.
+const CHECK_ELEMENTS: &str = "omptarget.check_elements.";
+/// Likewise, a mapper whose name ends in this stands for the one whose name is the rest.
+const RECURSIVE_MAPPER: &str = ".again";

@@ -8,6 +8,7 @@ pub mod heap;
 pub mod host_teams;
 pub mod lines;
 pub mod loops;
+pub mod mappers;
 pub mod math;
 pub mod places;
 pub mod sharing;

@@ -4,17 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
+use super::operations::designate::{COMPONENT_SHAPE, SUBSCRIPTS};
 use super::operations::{
-    add_map, data, map, map_by_reference, map_flags, new_bounds, target, without_members,
+    add_map, map, map_by_reference, map_clause, map_flags, new_bounds, without_members,
 };
 use super::sections_of_arrays::{Extent, extent_of};
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
-
-/// Segments of `hlfir.designate`'s operands.
-const COMPONENT_SHAPE: usize = 1;
-const SUBSCRIPTS: usize = 2;
-const TARGET_DATA_MAPS: usize = 2;
 
 /// For a component of constant shape, flang takes every lower bound for 1. It has just worked out
 /// the same element the right way, for the item's size.
@@ -54,11 +50,8 @@ pub fn subtract_lower_bounds(module: &mut Module, _: &Compilation) -> Result<()>
 pub fn span_elements(module: &mut Module, _: &Compilation) -> Result<()> {
     let (definitions, mut widened) = (module.definitions(), HashSet::new());
     module.root.rewrite(&mut |mut construct, _| {
-        let maps = match &construct.name[..] {
-            "omp.target" => target::MAPS,
-            "omp.target_data" => TARGET_DATA_MAPS,
-            "omp.target_enter_data" | "omp.target_exit_data" => data::MAPS,
-            _ => return vec![construct],
+        let Some(maps) = map_clause(&construct) else {
+            return vec![construct];
         };
         let mut code = Builder::at(&construct.location);
         let parents = construct

@@ -5,19 +5,14 @@
 use anyhow::Result;
 
 use super::operations::data::DEPEND;
+use super::operations::is_standalone;
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Module, Value};
-
-const CONSTRUCTS: [&str; 3] = [
-    "omp.target_update",
-    "omp.target_enter_data",
-    "omp.target_exit_data",
-];
 
 pub fn wait_first(module: &mut Module, _: &Compilation) -> Result<()> {
     module.root.rewrite(&mut |mut construct, _| {
         let mut code = Builder::at(&construct.location);
-        if CONSTRUCTS.contains(&&construct.name[..])
+        if is_standalone(&construct)
             && let Some(kinds) = construct.get("depend_kinds")
         {
             let is_deferred = code.add("arith.constant", &[]).with("value", "false");

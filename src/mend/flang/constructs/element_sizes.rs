@@ -5,7 +5,7 @@
 
 use anyhow::Result;
 
-use super::operations::{bounds, map, new_bounds};
+use super::operations::{bounds, map, map_flags, new_bounds};
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
 
@@ -17,6 +17,7 @@ pub fn count_bytes(module: &mut Module, _: &Compilation) -> Result<()> {
     module.root.rewrite(&mut |mut item, _| {
         let mut code = Builder::at(&item.location);
         if item.is("omp.map.info")
+            && !map_flags(&item).contains(&"attach")
             && let Some(mut bytes) = element_bytes(&item, &definitions, &mut code)
         {
             let [zero, one] = [0, 1].map(|value| code.constant(value, "index"));

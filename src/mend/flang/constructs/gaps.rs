@@ -6,9 +6,7 @@
 
 use anyhow::Result;
 
-use super::operations::{
-    bounds, map, map_by_reference, map_flags, new_bounds, static_extents, with_bounds,
-};
+use super::operations::{BYTES, bounds, map, map_flags, map_of_bytes, static_extents, with_bounds};
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
 
@@ -41,14 +39,14 @@ pub fn allow_for_gaps(module: &mut Module, _: &Compilation) -> Result<()> {
             let has_gaps = section.has_gaps(&mut code);
             let mut special = Builder::at(&construct.location);
             if construct.is(UPDATE) {
-                let piece = Piece { clauses: &clauses, name: &name };
+                let piece = Piece { clauses: &clauses, name: &name, mapper: data.get("mapper_id") };
                 section.for_each_run(&mut special, &section.base, section.dimensions.len(), &|code, start, bytes| {
                     piece.add(code, UPDATE, &map_flags(data).join("|"), start, bytes)
                 });
                 replaced.push((item.clone(), emptied(&mut code, data, &has_gaps, &definitions)));
             } else {
                 let name = format!("\"{}, which is not contiguous and so must be part of an array that is mapped,\"", name.trim_matches('"'));
-                let piece = Piece { clauses: &clauses, name: &name };
+                let piece = Piece { clauses: &clauses, name: &name, mapper: None };
                 let (last, one) = (section.last_element(&mut special), special.constant(1, "index"));
                 piece.add(&mut special, "omp.target_enter_data", "storage|present", &last, &one);
                 piece.add(&mut special, "omp.target_exit_data", "storage", &last, &one);
@@ -247,18 +245,17 @@ struct Piece<'a> {
     /// The values of the construct's `device` and `if`.
     clauses: &'a [Option<Value>; 2],
     name: &'a str,
+    mapper: Option<&'a str>,
 }
 
 impl Piece<'_> {
     /// Adds a `construct` with one map.
     fn add(&self, code: &mut Builder, construct: &str, flags: &str, start: &Value, bytes: &Value) {
-        const BYTES: &str = "!fir.ref<!fir.array<?xi8>>";
-        let (address, zero) = (code.convert(start, BYTES), code.constant(0, "index"));
-        let range = new_bounds(code, &zero, bytes);
-        let item = code
-            .add("omp.map.info", &[&address, &range])
-            .segments(&[1, 0, 0, 1]);
-        map_by_reference(item.with("var_type", "i8").with("name", self.name), flags);
+        let address = code.convert(start, BYTES);
+        let item = map_of_bytes(code, &address, bytes, flags).with("name", self.name);
+        if let Some(mapper) = self.mapper {
+            item.set("mapper_id", mapper);
+        }
         let item = item.giving(BYTES);
         let operands: Vec<_> = self.clauses.iter().flatten().chain([&item]).collect();
         let [devices, conditions] = self.clauses.each_ref().map(|clause| clause.iter().len());

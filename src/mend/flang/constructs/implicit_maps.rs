@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, ensure};
 
 use super::operations::{
-    add_map, aliases, assigned_by, change_maps, has_attribute, is_by_value, map_flags,
+    add_map, aliases, assigned_by, change_maps, has_attribute, is_by_value, map, map_flags,
     mapped_arguments, private_arguments, target, without_members,
 };
 use crate::mend::Compilation;
@@ -162,7 +162,10 @@ pub fn map_whole_objects(module: &mut Module, _: &Compilation) -> Result<()> {
         let items = region.segment(target::MAPS).iter();
         let mut parts = Vec::from_iter(items.filter_map(|item| definitions.of(item)));
         parts.retain(|it| {
-            it.get("partial_map") == Some("true") && map_flags(it).contains(&"implicit")
+            let is_object = it
+                .get("var_type")
+                .is_some_and(|kind| kind.starts_with("!fir.type<"));
+            is_object && !it.segment(map::MEMBERS).is_empty() && map_flags(it).contains(&"implicit")
         });
         for parent in parts {
             let whole = code.operations.push_mut(without_members(parent));

@@ -5,6 +5,7 @@ pub mod array_reductions;
 pub mod common_blocks;
 pub mod components;
 pub mod critical;
+pub mod deep_copies;
 pub mod default_device;
 pub mod dependences;
 pub mod device_addresses;
@@ -25,4 +26,6 @@ pub mod tasks;
 pub mod temporary_descriptors;
 pub mod worksharing;
 
+mod default_mappers;
+mod derived_types;
 mod operations;

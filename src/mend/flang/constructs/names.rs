@@ -7,18 +7,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 
-use super::operations::{call, declare, map};
+use super::operations::{call, declare, map, map_clause, maps_descriptor};
 use crate::mend::Compilation;
 use crate::mend::flang::{DESCRIPTOR, PLACE};
 use crate::mend::mlir::{Builder, Module};
-
-const CONSTRUCTS: [&str; 5] = [
-    "omp.target",
-    "omp.target_data",
-    "omp.target_enter_data",
-    "omp.target_exit_data",
-    "omp.target_update",
-];
 
 /// flang takes a map's name from its location.
 pub fn name_variables(module: &mut Module, _: &Compilation) -> Result<()> {
@@ -44,8 +36,7 @@ pub fn name_variables(module: &mut Module, _: &Compilation) -> Result<()> {
         for map in item.segment(map::MEMBERS).iter().chain(&item.results) {
             names.insert(map.name.clone(), name.clone());
         }
-        let kind = item.get("var_type").unwrap_or_default();
-        if kind.starts_with("!fir.box<") || kind.starts_with("!fir.class<") {
+        if maps_descriptor(item) {
             let own = format!("\"{}{DESCRIPTOR}\"", name.trim_matches('"'));
             names.insert(item.results[0].name.clone(), own);
         }
@@ -102,7 +93,7 @@ pub fn mark_places(module: &mut Module, _: &Compilation) -> Result<()> {
         .root
         .all()
         .into_iter()
-        .filter(|construct| CONSTRUCTS.contains(&&construct.name[..]));
+        .filter(|construct| map_clause(construct).is_some());
     let marks = constructs.filter_map(|construct| {
         let place = module.written_place(&construct.location)?.join(":");
         Some((construct.location.clone(), format!("{PLACE}{place}")))
@@ -112,7 +103,7 @@ pub fn mark_places(module: &mut Module, _: &Compilation) -> Result<()> {
         let mut code = Builder::at(&construct.location);
         if let Some(mark) = marks
             .get(&construct.location)
-            .filter(|_| CONSTRUCTS.contains(&&construct.name[..]))
+            .filter(|_| map_clause(&construct).is_some())
         {
             call(&mut code, mark, &[]);
             if construct.is("omp.target_data") {

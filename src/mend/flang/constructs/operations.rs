@@ -19,11 +19,35 @@ pub mod data {
     pub const MAPS: usize = 3;
 }
 
+/// The segment of a construct's operands for its list items, if it is one that maps or copies.
+pub fn map_clause(construct: &Operation) -> Option<usize> {
+    match &construct.name[..] {
+        "omp.target" => Some(target::MAPS),
+        "omp.target_data" => Some(2),
+        _ => is_standalone(construct).then_some(data::MAPS),
+    }
+}
+
+pub fn is_standalone(construct: &Operation) -> bool {
+    [
+        "omp.target_update",
+        "omp.target_enter_data",
+        "omp.target_exit_data",
+    ]
+    .contains(&&construct.name[..])
+}
+
 /// Segments of `omp.map.info`'s operands.
 pub mod map {
     pub const BASE_ADDRESS_FIELD: usize = 1;
     pub const MEMBERS: usize = 2;
     pub const BOUNDS: usize = 3;
+}
+
+/// Segments of `hlfir.designate`'s operands.
+pub mod designate {
+    pub const COMPONENT_SHAPE: usize = 1;
+    pub const SUBSCRIPTS: usize = 2;
 }
 
 /// The operands of `omp.map.bounds`. The first two count from zero.
@@ -44,6 +68,22 @@ pub fn new_bounds(code: &mut Builder, start: &Value, count: &Value) -> Value {
     (code.add("omp.map.bounds", &[start, &last, &end, &one, &one]))
         .segments(&[1; 5])
         .giving("!omp.map_bounds_ty")
+}
+
+pub const BYTES: &str = "!fir.ref<!fir.array<?xi8>>";
+
+/// A map of so many bytes from `start`, whose type is [`BYTES`]. It has no result yet.
+pub fn map_of_bytes<'a>(
+    code: &'a mut Builder,
+    start: &Value,
+    count: &Value,
+    flags: &str,
+) -> &'a mut Operation {
+    let zero = code.constant(0, "index");
+    let range = new_bounds(code, &zero, count);
+    let item = code.add("omp.map.info", &[start, &range]);
+    map_by_reference(item.segments(&[1, 0, 0, 1]).with("var_type", "i8"), flags);
+    item
 }
 
 /// A copy of the bounds `range`, with another value for one `part`.
@@ -144,6 +184,11 @@ pub fn map_flags(map: &Operation) -> Vec<&str> {
     let flags = map.get("map_type").and_then(|flags| inside(flags, "#omp"));
     let flags = flags.and_then(|flags| flags.strip_prefix("clause_map_flags "));
     flags.unwrap_or_default().split('|').collect()
+}
+
+pub fn maps_descriptor(map: &Operation) -> bool {
+    let kind = map.get("var_type").unwrap_or_default();
+    kind.starts_with("!fir.box<") || kind.starts_with("!fir.class<")
 }
 
 pub fn is_by_value(map: &Operation) -> bool {
