@@ -17,7 +17,7 @@ use omptarget_toolchain::{Compiler, Request, vendor};
 use super::jobs::{
     HOST_MODULE, Job, Jobs, device_of, has, take_option, value_of, with, with_input,
 };
-use super::{flang_modules, flang_version};
+use super::{flang_modules, flang_rejected, flang_version};
 use crate::mend::flang::{KNOWN_VERSIONS, OF_CODE, OF_CONSTRUCTS, diagnostics, private_scalars};
 use crate::mend::{Compilation, Device, checking, llvm, mlir};
 
@@ -147,10 +147,16 @@ fn lower(
     let code = plan.scratch.path().join("source.bc");
     let raised = flang_version::keeping_thread_limits(job);
     let first = writing(raised.as_ref().unwrap_or(job), "-emit-hlfir", &constructs);
-    let first = with(&first, &GENERIC_SYNTAX);
+    let mut first = with(&first, &GENERIC_SYNTAX);
     let (mut outcome, mut said) = plan.run_quietly(&first)?;
     if outcome.is_err() && diagnostics::needs_private_on_target(&said) {
-        (outcome, said) = plan.run_quietly(&with(&first, &diagnostics::PRIVATE_ON_TARGET))?;
+        first = with(&first, &diagnostics::PRIVATE_ON_TARGET);
+        (outcome, said) = plan.run_quietly(&first)?;
+    }
+    if let Some(warnings) = diagnostics::before_use_of_outer_value(&said)
+        && flang_rejected::recover(plan, &first, &constructs)?
+    {
+        (outcome, said) = (Ok(()), warnings.into());
     }
     (said.split_inclusive('\n'))
         .filter(|line| raised.is_none() || !line.contains(flang_version::WARNING))

@@ -4,6 +4,7 @@ mod check;
 mod clang;
 mod flang;
 mod flang_modules;
+mod flang_rejected;
 mod flang_version;
 mod host_flags;
 mod jobs;

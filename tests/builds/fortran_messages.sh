@@ -20,7 +20,6 @@ refused '4: .*linear' "$omp target parallel" "$omp do linear(k)" 'do i = 1, 9' '
 refused '3: .*teams loop.*teams distribute' "$omp target teams loop reduction(+: x)" 'do i = 1, 9' 'x(i) = 1' 'end do'
 refused '4: .*internal procedure' "$omp target" 'call inner' "$omp end target" contains 'subroutine inner' 'k = 1' 'end subroutine'
 refused '3: .*taskwait' "$omp taskwait depend(in: k)"
-refused '6: .*equivalence' 'real :: y(3)' 'equivalence (x(2), y(1))' "$omp target" 'y(1) = 1' "$omp end target"
 refused '7: .*.scale. never gets' end 'module m' 'real :: scale' contains 'subroutine apply(y)' "$omp declare target" 'y = scale' end
 
 # A device procedure may hold such a statement until a region calls it.

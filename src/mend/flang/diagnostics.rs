@@ -12,8 +12,14 @@ pub fn needs_private_on_target(diagnostics: &str) -> bool {
     diagnostics.contains("PRIVATE in TARGET construct")
 }
 
+/// If flang has rejected a region of its own making for that, what it had said before.
+pub fn before_use_of_outer_value(diagnostics: &str) -> Option<&str> {
+    let (before, _) = diagnostics.split_once("op using value defined outside the region")?;
+    Some(&before[..before.rfind('\n').map_or(0, |end| end + 1)])
+}
+
 /// A part of a message of flang 22's, and ours. It goes on after the first, as if there were no stride.
-const REFUSALS: [(&str, &str); 8] = [
+const REFUSALS: [(&str, &str); 7] = [
     (
         "stride cannot be specified",
         "flang ignores the stride of a section in `map`, `to` or `from`. \
@@ -37,11 +43,6 @@ const REFUSALS: [(&str, &str); 8] = [
         "'fir.call' op using value defined outside the region",
         "flang cannot call an internal procedure from a region, if any of them uses a variable of their host. \
          Move it to a module, and pass it those variables",
-    ),
-    (
-        "'hlfir.designate' op using value defined outside the region",
-        "flang cannot compile this use of a variable in a region. If it is in an `equivalence`, \
-         pass it to a procedure that has the region",
     ),
     (
         "local_init conversion",

@@ -6,7 +6,7 @@ pub mod diagnostics;
 
 use std::ops::RangeInclusive;
 
-pub use constructs::private_scalars;
+pub use constructs::{named_constants, private_scalars};
 
 use super::Device::{Amd, Host, Nvidia};
 use super::{DEVICES, EVERYWHERE, GPUS, LATEST, Mend, llvm, marks, mlir, recursion};
@@ -58,6 +58,7 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
         Mend::new(22..=22, EVERYWHERE, do_concurrent::return_scalars),
         Mend::new(22..=22, EVERYWHERE, loop_indices::keep_last_values),
         Mend::new(22..=22, &[Host], temporary_descriptors::unmap_at_once),
+        Mend::new(22..=22, &[Host], deferred_constructs::keep_storage_alive),
         Mend::new(22..=22, &[Host], default_device::ask_once),
         Mend::new(22..=22, &[Host], names::name_variables),
         Mend::new(22..=22, &[Host], names::mark_places),

@@ -1,0 +1,49 @@
+//! Intermediate code that flang makes and then rejects, before the passes that end its first step.
+//!
+//! MLIR writes such a module out on request, with a list of those passes. Once it is mended, flang's
+//! `fir-opt` runs them.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use omptarget_toolchain::joined;
+
+use super::jobs::{Job, Jobs, with};
+use crate::mend::flang::named_constants;
+use crate::mend::mlir::Module;
+
+/// Writes the `output` that `job` failed to. Returns false if the fault is not one that has a mend.
+pub fn recover(plan: &Jobs, job: &Job, output: &Path) -> Result<bool> {
+    let file = plan.scratch.path().join("rejected.mlir");
+    let request = joined("-mlir-pass-pipeline-crash-reproducer=", &file);
+    let (_, _) = plan.run_quietly(&with(job, &["-mmlir".into(), request]))?;
+    let text = fs::read_to_string(&file).context("flang has left no intermediate code")?;
+    let (code, passes) = passes_in(&text).context("flang's intermediate code lists no passes")?;
+    let mut module = Module::parse(code).context("cannot read flang's intermediate code")?;
+    if !named_constants::declare_in_regions(&mut module) {
+        return Ok(false);
+    }
+    fs::write(&file, module.to_string())?;
+    let tool = fs::canonicalize(&job[0])?.with_file_name("fir-opt");
+    let words: [OsString; _] = [
+        tool.clone().into(),
+        format!("--pass-pipeline={passes})").into(),
+        "--mlir-print-op-generic".into(),
+        "--mlir-print-debuginfo".into(),
+        joined("-o=", output),
+        file.into(),
+    ];
+    plan.run(&words.into()).with_context(|| {
+        format!("flang cannot compile a region that subscripts a `parameter`, and {} did not either. Copy it to a variable", tool.display())
+    })?;
+    Ok(true)
+}
+
+/// The module, and the list without its last pass, which only flang has, and its last bracket.
+fn passes_in(text: &str) -> Option<(&str, &str)> {
+    let (code, notes) = text.rsplit_once("{-#")?;
+    let (_, list) = notes.split_once("pipeline: \"")?;
+    Some((code, list.split_once(", unknown<")?.0))
+}
