@@ -17,7 +17,7 @@ use omptarget_toolchain::{Compiler, Request, vendor};
 use super::jobs::{
     HOST_MODULE, Job, Jobs, device_of, has, take_option, value_of, with, with_input,
 };
-use super::{flang_modules, flang_rejected, flang_version};
+use super::{flang_modules, flang_rejected, flang_requirements, flang_version};
 use crate::mend::flang::{KNOWN_VERSIONS, OF_CODE, OF_CONSTRUCTS, diagnostics, private_scalars};
 use crate::mend::{Compilation, Device, checking, llvm, mlir};
 
@@ -96,7 +96,7 @@ impl Flang<'_> {
                 .map(Into::into),
         );
 
-        let Some(file) = lower(plan, &job, &compilation, is_instrumented)? else {
+        let Some(file) = lower(self.compiler, plan, &job, &compilation, is_instrumented)? else {
             return plan.run(&with(&job, &["-w"]));
         };
         let mut module = llvm::Module::read(&file)?;
@@ -126,6 +126,7 @@ impl Flang<'_> {
 
 /// Gives the file with the source's unoptimised IR, or `None` if the source has nothing to mend.
 fn lower(
+    compiler: &Compiler,
     plan: &Jobs,
     job: &Job,
     compilation: &Compilation,
@@ -154,7 +155,7 @@ fn lower(
         (outcome, said) = plan.run_quietly(&first)?;
     }
     if let Some(warnings) = diagnostics::before_use_of_outer_value(&said)
-        && flang_rejected::recover(plan, &first, &constructs)?
+        && flang_rejected::recover(compiler, plan, &first, &constructs)?
     {
         (outcome, said) = (Ok(()), warnings.into());
     }
@@ -163,10 +164,12 @@ fn lower(
         .for_each(|line| eprint!("{line}"));
     diagnostics::refuse(&said).and(outcome)?;
     let text = fs::read_to_string(&constructs)?;
-    if !is_instrumented && !compilation.device.is_gpu() && !text.contains("\"omp.") {
+    let has_directives = text.contains("\"omp.") || text.contains("omp.declare_target");
+    if !is_instrumented && !compilation.device.is_gpu() && !has_directives {
         return Ok(None);
     }
     let mut module = mlir::Module::parse(&text).context("cannot read flang's intermediate code")?;
+    flang_requirements::restore(job, &mut module);
     compilation.mend(&mut module, OF_CONSTRUCTS)?;
     if is_instrumented {
         private_scalars::mark(&mut module);

@@ -5,6 +5,7 @@ mod clang;
 mod flang;
 mod flang_modules;
 mod flang_rejected;
+mod flang_requirements;
 mod flang_version;
 mod host_flags;
 mod jobs;

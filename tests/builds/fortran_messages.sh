@@ -22,6 +22,10 @@ refused '4: .*internal procedure' "$omp target" 'call inner' "$omp end target" c
 refused '3: .*taskwait' "$omp taskwait depend(in: k)"
 refused '7: .*.scale. never gets' end 'module m' 'real :: scale' contains 'subroutine apply(y)' "$omp declare target" 'y = scale' end
 
+printf '%s\n' "$omp target" "$omp teams loop reduction(+: k)" 'do i = 1, 9' 'k = k + 1' 'end do' "$omp end target" end >lost.f90
+fc -c lost.f90 2>messages
+grep '^omptarget: warning: .*lost.f90:1: .*lost.*map(tofrom: k)' messages
+
 # A device procedure may hold such a statement until a region calls it.
 cat >reader.f90 <<'END'
 subroutine input(x)

@@ -24,6 +24,7 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
     use constructs::*;
     &[
         Mend::new(22..=22, &[Host], procedures::refuse_dropped),
+        Mend::new(22..=22, EVERYWHERE, static_variables::share_with_host),
         Mend::new(22..=22, DEVICES, static_variables::refuse_undeclared),
         Mend::new(22..=22, DEVICES, static_variables::hide_undeclared),
         Mend::new(22..=22, DEVICES, static_variables::follow_links),
@@ -59,6 +60,7 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
         Mend::new(22..=22, EVERYWHERE, loop_indices::keep_last_values),
         Mend::new(22..=22, &[Host], temporary_descriptors::unmap_at_once),
         Mend::new(22..=22, &[Host], deferred_constructs::keep_storage_alive),
+        Mend::new(22..=22, &[Host], implicit_maps::warn_of_lost_results),
         Mend::new(22..=22, &[Host], default_device::ask_once),
         Mend::new(22..=22, &[Host], names::name_variables),
         Mend::new(22..=22, &[Host], names::mark_places),

@@ -33,6 +33,20 @@ contains
     if (assumed(3) /= 'ijkg' .or. explicit(2) /= 'qrsy' .or. deferred /= 'wxy!') error stop 'strings'
   end subroutine
 
+  subroutine sections_of_strings(fixed, assumed, n)
+    integer :: n
+    character(4) :: fixed(n)
+    character(*) :: assumed(n - 1)
+    character(2), allocatable :: pairs(:)
+    pairs = ['ab', 'cd', 'ef']
+    !$omp target map(fixed(2:3), assumed(2:2), pairs(2:3))
+    fixed(3) = pairs(3) // assumed(2)(1:2)
+    assumed(2)(4:4) = '?'
+    pairs(3) = 'zz'
+    !$omp end target
+    if (fixed(3) /= 'efqr' .or. assumed(2) /= 'qrs?' .or. pairs(3) /= 'zz') error stop 'sections of strings'
+  end subroutine
+
   subroutine polymorphic(objects)
     class(base) :: objects(:)
     !$omp target enter data map(to: objects)
@@ -119,6 +133,7 @@ program sizes_of_items
   type(longer) :: objects(5)
   objects%key = [1, 2, 3, 4, 5]
   call strings(three, two)
+  call sections_of_strings(three, two, 3)
   call polymorphic(objects)
   call any_rank()
   ! Its variable lies where `send` had a descriptor.

@@ -1,7 +1,8 @@
 //! Maps of data whose type does not give its size: strings of a length that is known only at run
 //! time, polymorphic arrays, and arrays of assumed rank.
 //!
-//! flang maps one character, the declared type, or one element. These maps count bytes instead.
+//! flang maps one character, the declared type, or one element. In an array of strings whose
+//! shape is not constant, it counts a section's start in characters. These maps count bytes instead.
 
 use anyhow::Result;
 
@@ -47,7 +48,6 @@ fn element_bytes(item: &Operation, definitions: &Definitions, code: &mut Builder
     let (variable, kind) = (&item.operands[0], item.get("var_type")?);
     let outside_components = kind.split("!fir.type<").next()?;
     let (_, character) = outside_components.split_once("!fir.char<").unzip();
-    let character_bytes = character.and_then(|rest| rest.split_once(",?>")?.0.parse().ok());
 
     // For `enter data`, flang reads an argument's address from the descriptor itself.
     let source = definitions.of(variable);
@@ -57,9 +57,18 @@ fn element_bytes(item: &Operation, definitions: &Definitions, code: &mut Builder
     };
     let field = field.and_then(|field| definitions.of(field));
     let Some(field) = field.filter(|it| it.is("fir.box_offset")) else {
-        let character_bytes = character_bytes.filter(|_| kind.starts_with("!fir.array<"))?;
-        let declaration = source.filter(|it| it.is("hlfir.declare"))?;
-        let length = code.convert(declaration.segment(LENGTH).first()?, "index");
+        let is_array =
+            variable.kind.contains("<!fir.array<") && !item.segment(map::BOUNDS).is_empty();
+        let (parameters, _) = character.filter(|_| is_array)?.split_once('>')?;
+        let (character_bytes, length) = parameters.split_once(',').unwrap_or((parameters, "1"));
+        let character_bytes = character_bytes.parse().ok()?;
+        let length = match length.parse() {
+            Ok(length) => code.constant(length, "index"),
+            Err(_) => {
+                let declaration = source.filter(|it| it.is("hlfir.declare"))?;
+                code.convert(declaration.segment(LENGTH).first()?, "index")
+            }
+        };
         let character_bytes = code.constant(character_bytes, "index");
         return Some(code.arithmetic("muli", &length, &character_bytes));
     };
@@ -72,7 +81,7 @@ fn element_bytes(item: &Operation, definitions: &Definitions, code: &mut Builder
         && !item.segment(map::BOUNDS).is_empty()
         && !item.has("mapper_id");
     if descriptor.starts_with("!fir.boxchar<")
-        || !(character_bytes.is_some() || has_any_rank || is_polymorphic)
+        || !(character.is_some() || has_any_rank || is_polymorphic)
     {
         return None;
     }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::operations::{
     add_map, aliases, assigned_by, change_maps, has_attribute, is_by_value, map, map_flags,
-    mapped_arguments, private_arguments, target, without_members,
+    mapped_arguments, private_arguments, reduced_by, target, without_members,
 };
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Module, Operation, Value};
@@ -174,5 +174,37 @@ pub fn map_whole_objects(module: &mut Module, _: &Compilation) -> Result<()> {
         code.operations.push(region);
         code.operations
     });
+    Ok(())
+}
+
+/// A scalar in no clause is `firstprivate` even where a `teams` directive of its own reduces it.
+/// Nothing can follow `teams` in a region, so the result is never seen. Some compilers map it.
+pub fn warn_of_lost_results(module: &mut Module, _: &Compilation) -> Result<()> {
+    let definitions = module.definitions();
+    for region in module
+        .root
+        .all()
+        .into_iter()
+        .filter(|it| it.is("omp.target"))
+    {
+        let leagues = region.children().filter(|it| it.is("omp.teams"));
+        let reduced = Vec::from_iter(leagues.flat_map(reduced_by));
+        for (item, argument) in mapped_arguments(region).filter(|_| !reduced.is_empty()) {
+            let names = aliases(region, argument);
+            if let Some(item) = definitions
+                .of(item)
+                .filter(|it| is_by_value(it) || map_flags(it).contains(&"priv"))
+                && reduced
+                    .iter()
+                    .any(|variable| names.contains(&variable.name))
+            {
+                let name = item.get("name").unwrap_or_default().trim_matches('"');
+                eprintln!(
+                    "omptarget: warning: {}: the result of the reduction is lost, since `{name}` is private to the region. Add `map(tofrom: {name})` to `target`",
+                    module.place(&region.location).unwrap_or_default()
+                );
+            }
+        }
+    }
     Ok(())
 }

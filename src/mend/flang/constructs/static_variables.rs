@@ -35,6 +35,39 @@ fn lacks_initial_value(variable: &Operation) -> bool {
     (variable.children().next()).is_some_and(|first| first.is("fir.zero_bits"))
 }
 
+/// With `requires unified_shared_memory` a device has only a pointer to the host's variable, as for
+/// `link`, but regions take that pointer for the variable and procedures use an unset copy. Each
+/// becomes a `link` variable, and so do those of other files, where a procedure uses them.
+pub fn share_with_host(module: &mut Module, _: &Compilation) -> Result<()> {
+    const LINK: &str = "#omp.declaretarget<device_type = (any), capture_clause = (link)>";
+    let requirements = module.root.get("omp.requires").unwrap_or_default();
+    if !requirements.contains("unified_shared_memory") {
+        return Ok(());
+    }
+    let procedures = module.root.children().filter(|it| is_device_procedure(it));
+    let addresses = procedures
+        .flat_map(Operation::all)
+        .filter(|it| it.is("fir.address_of"));
+    let used: HashSet<_> = addresses
+        .filter_map(|it| Some(it.get("symbol")?[1..].to_owned()))
+        .collect();
+    for variable in &mut module.root.body_mut().operations {
+        // flang's own, such as the descriptions of types, have dots or an `X` in their names.
+        let name = name_of(variable);
+        let is_programs = !name.contains(['.', 'X']) && !name.starts_with("_QQ");
+        let is_exported = variable.get("linkName").is_none_or(|it| it == "\"common\"");
+        if variable.is("fir.global")
+            && !variable.has("constant")
+            && (variable.has("omp.declare_target")
+                || is_programs && is_exported && used.contains(name))
+        {
+            variable.remove("omp.declare_target");
+            variable.marked("omp.declare_target", LINK);
+        }
+    }
+    Ok(())
+}
+
 /// Makes the link fail if a procedure of another file uses such a variable.
 pub fn hide_undeclared(module: &mut Module, _: &Compilation) -> Result<()> {
     for variable in &mut module.root.body_mut().operations {
