@@ -96,7 +96,7 @@ impl Flang<'_> {
                 .map(Into::into),
         );
 
-        let Some(file) = lower(self.compiler, plan, &job, &compilation, is_instrumented)? else {
+        let Some(file) = lower(plan, &job, &compilation, is_instrumented)? else {
             return plan.run(&with(&job, &["-w"]));
         };
         let mut module = llvm::Module::read(&file)?;
@@ -126,7 +126,6 @@ impl Flang<'_> {
 
 /// Gives the file with the source's unoptimised IR, or `None` if the source has nothing to mend.
 fn lower(
-    compiler: &Compiler,
     plan: &Jobs,
     job: &Job,
     compilation: &Compilation,
@@ -155,7 +154,7 @@ fn lower(
         (outcome, said) = plan.run_quietly(&first)?;
     }
     if let Some(warnings) = diagnostics::before_use_of_outer_value(&said)
-        && flang_rejected::recover(compiler, plan, &first, &constructs)?
+        && flang_rejected::recover(plan, &first, &constructs)?
     {
         (outcome, said) = (Ok(()), warnings.into());
     }

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::flang_rejected::TOOL;
 use super::jobs::{Job, has};
 
 const MODULE: &str = "ieee_arithmetic";
@@ -59,6 +60,7 @@ fn install_beside_copy(flang: &Path, prefix: &Path) -> Result<PathBuf> {
     fs::create_dir_all(&modules)?;
     fs::create_dir(prefix.join("bin"))?;
     fs::copy(&flang, &copy)?;
+    symlink(flang.with_file_name(TOOL), copy.with_file_name(TOOL))?;
     symlink(real.join("lib"), prefix.join("lib"))?;
     for entry in fs::read_dir(real.join(MODULE_DIR))? {
         let entry = entry?;

@@ -8,14 +8,17 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use omptarget_toolchain::{Compiler, joined};
+use omptarget_toolchain::joined;
 
 use super::jobs::{Job, Jobs, with};
 use crate::mend::flang::named_constants;
 use crate::mend::mlir::Module;
 
+/// It lies beside flang.
+pub const TOOL: &str = "fir-opt";
+
 /// Writes the `output` that `job` failed to. Returns false if the fault is not one that has a mend.
-pub fn recover(compiler: &Compiler, plan: &Jobs, job: &Job, output: &Path) -> Result<bool> {
+pub fn recover(plan: &Jobs, job: &Job, output: &Path) -> Result<bool> {
     let file = plan.scratch.path().join("rejected.mlir");
     let request = joined("-mlir-pass-pipeline-crash-reproducer=", &file);
     let (_, _) = plan.run_quietly(&with(job, &["-mmlir".into(), request]))?;
@@ -26,7 +29,7 @@ pub fn recover(compiler: &Compiler, plan: &Jobs, job: &Job, output: &Path) -> Re
         return Ok(false);
     }
     fs::write(&file, module.to_string())?;
-    let tool = compiler.path.canonicalize()?.with_file_name("fir-opt");
+    let tool = fs::canonicalize(&job[0])?.with_file_name(TOOL);
     let words: [OsString; _] = [
         tool.clone().into(),
         format!("--pass-pipeline={passes})").into(),

@@ -32,8 +32,10 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
         Mend::new(22..=22, &[Host], dependences::wait_first),
         Mend::new(22..=22, EVERYWHERE, implicit_maps::prefer_maps),
         Mend::new(22..=22, &[Host], implicit_maps::refuse_private_characters),
+        Mend::new(22..=22, &[Host], components::map_in_place),
         Mend::new(22..=22, EVERYWHERE, implicit_maps::map_whole_objects),
         Mend::new(22..=22, &[Host], deep_copies::choose_mappers),
+        Mend::new(22..=22, &[Host], holders::copy_only_list_items),
         Mend::new(22..=22, &[Host], sections_of_arrays::restore_extents),
         Mend::new(
             22..=22,

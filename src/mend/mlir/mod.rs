@@ -214,14 +214,25 @@ impl Module {
         parts_of_place(self.without_alias(location)?)
     }
 
+    /// Whether a location is like `loc("name"(...))`.
+    pub fn is_named(&self, location: &str) -> bool {
+        self.alias_in(location).unwrap_or(location).contains("\"(")
+    }
+
     fn without_alias<'a>(&'a self, location: &'a str) -> Option<&'a str> {
-        let Some((_, rest)) = location.split_once("#loc") else {
-            return Some(location);
-        };
+        match location.contains("#loc") {
+            true => self.without_alias(self.alias_in(location)?),
+            false => Some(location),
+        }
+    }
+
+    /// What the first alias in `location` stands for.
+    fn alias_in(&self, location: &str) -> Option<&str> {
+        let (_, rest) = location.split_once("#loc")?;
         let number = rest.split(|c: char| !c.is_ascii_digit()).next()?;
         let start = format!("#loc{number} = ");
         let mut aliases = self.prologue.lines().chain(self.epilogue.lines());
-        self.without_alias(aliases.find_map(|line| line.strip_prefix(&start))?)
+        aliases.find_map(|line| line.strip_prefix(&start))
     }
 }
 
@@ -271,6 +282,7 @@ mod tests {
             ["builtin.module", "x.pair", "x.branches", "x.jump", "x.last"]
         );
         assert_eq!(module.place("loc(#loc2)").unwrap(), "/a b/é.f90:7");
+        assert!(module.is_named("loc(#loc2)") && !module.is_named("loc(#loc1)"));
     }
 
     #[test]

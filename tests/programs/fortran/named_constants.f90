@@ -1,8 +1,10 @@
-! A region subscripts constants: its procedure's own, and those of another file's module.
+! A region subscripts constants: its procedure's own, and those of another file's module. For
+! `ieee_arithmetic`, NVIDIA's build runs a copy of flang, which needs its tools too.
 ! SOURCES: lattice.f90
 ! OPT[sm_90]: O0 O2
 ! FLAGS: -fdo-concurrent-to-openmp=device
 program named_constants
+  use ieee_arithmetic
   use lattice
   use omp_lib
   implicit none

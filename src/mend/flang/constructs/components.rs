@@ -1,4 +1,4 @@
-//! List items that are components of an array's elements, such as `x(i)%a` or `x%b(i)%a`.
+//! List items that are components, such as `x%a`, `x(i)%a` or `x%b(i)%a`.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::operations::designate::{COMPONENT_SHAPE, SUBSCRIPTS};
 use super::operations::{
-    add_map, map, map_by_reference, map_clause, map_flags, new_bounds, without_members,
+    add_map, map, map_by_reference, map_clause, map_flags, maps_descriptor, new_bounds,
+    static_extents, without_members,
 };
 use super::sections_of_arrays::{Extent, extent_of};
 use crate::mend::Compilation;
@@ -41,6 +42,62 @@ pub fn subtract_lower_bounds(module: &mut Module, _: &Compilation) -> Result<()>
         {
             offset.operands[1] = lower.clone();
         }
+    });
+    Ok(())
+}
+
+/// For a component of constant shape with a lower bound other than 1, flang maps a descriptor on its
+/// stack as if that were part of the object. Both of its maps become the component's.
+pub fn map_in_place(module: &mut Module, _: &Compilation) -> Result<()> {
+    let definitions = module.definitions();
+    let mut data_of = HashMap::new();
+    for parent in module
+        .root
+        .all()
+        .into_iter()
+        .filter(|it| it.is("omp.map.info"))
+    {
+        let members = parent
+            .segment(map::MEMBERS)
+            .iter()
+            .filter_map(|it| definitions.of(it));
+        for [descriptor, data] in Vec::from_iter(members).array_windows() {
+            let variable = &descriptor.operands[0];
+            let is_temporary = definitions
+                .of(variable)
+                .is_some_and(|it| it.is("fir.alloca"));
+            if is_temporary && maps_descriptor(descriptor) && data.operands[0] == *variable {
+                let mut data = (*data).clone();
+                data.set("name", descriptor.get("name").unwrap_or_default());
+                data_of.insert(variable.name.clone(), data);
+            }
+        }
+    }
+    module.root.rewrite(&mut |item, _| {
+        let variable = item.operands.first().filter(|_| item.is("omp.map.info"));
+        let Some(mut data) = variable.and_then(|it| data_of.get(&it.name)).cloned() else {
+            return vec![item];
+        };
+        let mut code = Builder::at(&item.location);
+        let descriptor = code.load(&data.operands[0]);
+        let address = format!(
+            "!fir.ref<{}>",
+            descriptor.inside("!fir.box").unwrap_or_default()
+        );
+        data.operands[0] = code.add("fir.box_addr", &[&descriptor]).giving(&address);
+        data.set_segment(map::BASE_ADDRESS_FIELD, Vec::new());
+        if data.segment(map::BOUNDS).is_empty() {
+            let zero = code.constant(0, "index");
+            let extents = static_extents(&data.operands[0]).into_iter().flatten();
+            let ranges = extents.map(|extent| {
+                let extent = code.constant(extent, "index");
+                new_bounds(&mut code, &zero, &extent)
+            });
+            data.set_segment(map::BOUNDS, ranges.collect());
+        }
+        data.results = item.results;
+        code.operations.push(data);
+        code.operations
     });
     Ok(())
 }

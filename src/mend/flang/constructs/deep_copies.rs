@@ -10,7 +10,8 @@ use anyhow::Result;
 
 use super::default_mappers::DefaultMappers;
 use super::derived_types::{is_allocatable, is_polymorphic};
-use super::operations::{designate, map, map_clause, map_flags, mapped_arguments, maps_descriptor};
+use super::holders::{holders_in, items_of};
+use super::operations::{designate, map, map_flags, mapped_arguments, maps_descriptor};
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
 
@@ -18,11 +19,7 @@ pub fn choose_mappers(module: &mut Module, _: &Compilation) -> Result<()> {
     let (definitions, mut mappers) = (module.definitions(), DefaultMappers::of(module));
     let mut is_deep = HashMap::new();
     for construct in module.root.all() {
-        let Some(clause) = map_clause(construct) else {
-            continue;
-        };
-        let items = construct.segment(clause).iter();
-        let items = Vec::from_iter(items.filter_map(|item| definitions.of(item)));
+        let items = items_of(construct, &definitions);
         let holders: HashSet<_> = items.iter().flat_map(|item| holders_in(item)).collect();
         let reached = reached_in_depth(construct, &definitions, &mut mappers);
         for item in items {
@@ -77,20 +74,6 @@ fn places_of_polymorphic_data(module: &Module) -> HashMap<String, String> {
         (item.results[0].name.clone(), format!("{file}:{line}"))
     });
     places.collect()
-}
-
-/// The members that are there for the sake of others, as `b(k)` is in `map(b(k)%u)`.
-fn holders_in(parent: &Operation) -> impl Iterator<Item = &String> {
-    let paths = parent.get("members_index").unwrap_or_default();
-    let paths = paths.trim_matches(['[', ']']).split("], [");
-    let members = parent.segment(map::MEMBERS).iter().zip(paths.clone());
-    members
-        .filter(move |(_, path)| {
-            paths
-                .clone()
-                .any(|other| other.starts_with(&format!("{path},")))
-        })
-        .map(|(member, _)| &member.name)
 }
 
 /// The variables whose components a region may use, beyond those that have maps of their own.

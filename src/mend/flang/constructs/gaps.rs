@@ -6,11 +6,14 @@
 
 use anyhow::Result;
 
-use super::operations::{BYTES, bounds, map, map_flags, map_of_bytes, static_extents, with_bounds};
+use super::operations::data::UPDATE;
+use super::operations::{
+    BYTES, bounds, descriptor_read_by, map, map_flags, map_of_bytes, maps_descriptor,
+    static_extents, with_bounds,
+};
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
 
-const UPDATE: &str = "omp.target_update";
 /// Constructs, with the segments of their `device`, `if` and `map` clauses.
 const CONSTRUCTS: [(&str, [usize; 3]); 4] = [
     (UPDATE, [1, 2, 3]),
@@ -21,7 +24,6 @@ const CONSTRUCTS: [(&str, [usize; 3]); 4] = [
 
 pub fn allow_for_gaps(module: &mut Module, _: &Compilation) -> Result<()> {
     let definitions = module.definitions();
-    let mut replaced = Vec::new();
     module.root.rewrite(&mut |mut construct, _| {
         let Some(&(_, [device, condition, maps])) = CONSTRUCTS.iter().find(|(name, _)| construct.is(name)) else {
             return vec![construct];
@@ -43,7 +45,7 @@ pub fn allow_for_gaps(module: &mut Module, _: &Compilation) -> Result<()> {
                 section.for_each_run(&mut special, &section.base, section.dimensions.len(), &|code, start, bytes| {
                     piece.add(code, UPDATE, &map_flags(data).join("|"), start, bytes)
                 });
-                replaced.push((item.clone(), emptied(&mut code, data, &has_gaps, &definitions)));
+                *item = emptied(&mut code, data, &has_gaps, &definitions);
             } else {
                 let name = format!("\"{}, which is not contiguous and so must be part of an array that is mapped,\"", name.trim_matches('"'));
                 let piece = Piece { clauses: &clauses, name: &name, mapper: None };
@@ -52,19 +54,6 @@ pub fn allow_for_gaps(module: &mut Module, _: &Compilation) -> Result<()> {
                 piece.add(&mut special, "omp.target_exit_data", "storage", &last, &one);
             }
             code.when(&has_gaps, special.operations);
-        }
-        // A map's descriptor refers to it, and so has to follow it here.
-        for (old, new) in replaced.drain(..) {
-            for item in &mut items {
-                let parent = definitions.of(item).filter(|parent| parent.segment(map::MEMBERS).contains(&old));
-                if let Some(mut parent) = parent.cloned() {
-                    parent.replace_uses(&old, &new);
-                    parent.results.clear();
-                    *item = code.operations.push_mut(parent).giving(&item.kind);
-                } else if *item == old {
-                    *item = new.clone();
-                }
-            }
         }
         construct.set_segment(maps, items);
         code.operations.push(construct);
@@ -86,7 +75,7 @@ fn data_with_possible_gaps<'a>(
         .iter()
         .filter_map(|other| definitions.of(other));
     let descriptor =
-        others.find(|other| other.is("omp.map.info") && other.segment(map::MEMBERS).contains(item));
+        others.find(|other| maps_descriptor(other) && other.operands[0] == data.operands[0]);
     let name = [Some(data), descriptor]
         .into_iter()
         .find_map(|map| map?.get("name").filter(|name| *name != "\"\""))?;
@@ -136,9 +125,7 @@ impl Section {
             .iter()
             .map(|range| definitions.of(range));
         let ranges: Vec<_> = ranges.collect::<Option<_>>()?;
-        let read = definitions
-            .of(&ranges[0].operands[bounds::STRIDE])
-            .filter(|read| read.is("fir.box_dims"));
+        let read = descriptor_read_by(ranges[0], definitions);
         let descriptor = match read {
             Some(read) => read.operands[0].clone(),
             None => {

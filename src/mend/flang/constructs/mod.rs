@@ -13,6 +13,7 @@ pub mod device_addresses;
 pub mod do_concurrent;
 pub mod element_sizes;
 pub mod gaps;
+pub mod holders;
 pub mod implicit_maps;
 pub mod loop_indices;
 pub mod main_thread;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::mend::mlir::{Builder, Module, Operation, Value, inside};
+use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value, inside};
 
 /// Segments of `omp.target`'s operands.
 pub mod target {
@@ -15,6 +15,7 @@ pub mod target {
 
 /// Segments of the operands of `target update`, `enter data` and `exit data`.
 pub mod data {
+    pub const UPDATE: &str = "omp.target_update";
     pub const DEPEND: usize = 0;
     pub const MAPS: usize = 3;
 }
@@ -30,7 +31,7 @@ pub fn map_clause(construct: &Operation) -> Option<usize> {
 
 pub fn is_standalone(construct: &Operation) -> bool {
     [
-        "omp.target_update",
+        data::UPDATE,
         "omp.target_enter_data",
         "omp.target_exit_data",
     ]
@@ -68,6 +69,17 @@ pub fn new_bounds(code: &mut Builder, start: &Value, count: &Value) -> Value {
     (code.add("omp.map.bounds", &[start, &last, &end, &one, &one]))
         .segments(&[1; 5])
         .giving("!omp.map_bounds_ty")
+}
+
+/// The `fir.box_dims` that gave the stride or the first index of the bounds `range`.
+pub fn descriptor_read_by<'a>(
+    range: &Operation,
+    definitions: &'a Definitions,
+) -> Option<&'a Operation> {
+    let mut sources = range.operands[bounds::STRIDE..]
+        .iter()
+        .filter_map(|it| definitions.of(it));
+    sources.find(|read| read.is("fir.box_dims"))
 }
 
 pub const BYTES: &str = "!fir.ref<!fir.array<?xi8>>";
@@ -202,14 +214,14 @@ pub fn map_by_reference(map: &mut Operation, flags: &str) {
 }
 
 /// Gives new flags to maps, which are known by the names of their results.
-pub fn change_maps(module: &mut Module, flags: &HashMap<String, &str>) {
+pub fn change_maps(module: &mut Module, flags: &HashMap<String, impl AsRef<str>>) {
     module.root.for_each(&mut |operation| {
         if let Some(flags) = operation
             .results
             .first()
             .and_then(|result| flags.get(&result.name))
         {
-            map_by_reference(operation, flags);
+            map_by_reference(operation, flags.as_ref());
         }
     });
 }

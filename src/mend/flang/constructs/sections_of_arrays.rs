@@ -4,8 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 
-use super::operations::bounds::{EXTENT, LOWER, STRIDE, UPPER};
-use super::operations::{aliases, map, mapped_arguments, reduced_by, static_extents};
+use super::operations::bounds::{EXTENT, LOWER, UPPER};
+use super::operations::{
+    aliases, descriptor_read_by, map, mapped_arguments, reduced_by, static_extents,
+};
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
 
@@ -34,9 +36,8 @@ pub fn restore_extents(module: &mut Module, _: &Compilation) -> Result<()> {
             if let Some(bounds) = bounds {
                 let extent = extent_of(item, dimension, bounds, &definitions).with_context(|| {
                     format!(
-                        "{}: flang gets the address of the section {} wrong. Write each subscript as a range, such as `j:j`",
-                        module.place(&item.location).unwrap_or_default(),
-                        item.get("name").unwrap_or_default()
+                        "{}: flang gets the address of a section with a scalar subscript wrong here. Write each subscript as a range, such as `j:j`",
+                        module.place(&bounds.location).unwrap_or_default()
                     )
                 })?;
                 extents.insert(name.name.clone(), extent);
@@ -62,15 +63,14 @@ pub fn restore_extents(module: &mut Module, _: &Compilation) -> Result<()> {
     Ok(())
 }
 
-/// From the descriptor that the stride was read from, or else from the array's type.
+/// From the descriptor that the bounds were read from, or else from the array's type.
 pub(super) fn extent_of(
     item: &Operation,
     dimension: usize,
     bounds: &Operation,
     definitions: &Definitions,
 ) -> Option<Extent> {
-    let stride = definitions.of(&bounds.operands[STRIDE]);
-    if let Some(read) = stride.filter(|read| read.is("fir.box_dims")) {
+    if let Some(read) = descriptor_read_by(bounds, definitions) {
         return Some(Extent::Computed(read.results[1].clone()));
     }
     Some(Extent::Constant(

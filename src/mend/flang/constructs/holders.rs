@@ -1,0 +1,111 @@
+//! The maps that flang adds on the way to a list item: descriptors, and objects such as `self` in
+//! `self%u`.
+//!
+//! It gives them the clause's map type. So `from(self%u)` also overwrites all else in `self` with the
+//! device's stale copy, and a pointer that has been given another target gets its old bounds back.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+
+use super::operations::{
+    change_maps, data, map, map_clause, map_flags, maps_descriptor, without_members,
+};
+use crate::mend::Compilation;
+use crate::mend::mlir::{Builder, Definitions, Module, Operation};
+
+/// The members that others lie in, as `b(k)` is in `map(b(k)%u)`.
+pub(super) fn holders_in(parent: &Operation) -> impl Iterator<Item = &String> {
+    let paths = parent.get("members_index").unwrap_or_default();
+    let paths = paths.trim_matches(['[', ']']).split("], [");
+    let members = parent.segment(map::MEMBERS).iter().zip(paths.clone());
+    members
+        .filter(move |(_, path)| {
+            paths
+                .clone()
+                .any(|other| other.starts_with(&format!("{path},")))
+        })
+        .map(|(member, _)| &member.name)
+}
+
+pub(super) fn items_of<'a>(
+    construct: &Operation,
+    definitions: &'a Definitions,
+) -> Vec<&'a Operation> {
+    let items = map_clause(construct).map_or(&[][..], |clause| construct.segment(clause));
+    items
+        .iter()
+        .filter_map(|item| definitions.of(item))
+        .collect()
+}
+
+pub fn copy_only_list_items(module: &mut Module, _: &Compilation) -> Result<()> {
+    let definitions = module.definitions();
+    let (mut unlisted, mut changes) = (HashSet::new(), HashMap::new());
+    for construct in module.root.all() {
+        let items = items_of(construct, &definitions);
+        let holders: HashSet<_> = items.iter().flat_map(|item| holders_in(item)).collect();
+        for item in &items {
+            let (result, mut flags) = (&item.results[0].name, map_flags(item));
+            // Only a list item's location has a name, which for data is on its descriptor.
+            let lists_it = |it: &&Operation| {
+                it.operands[0] == item.operands[0] && module.is_named(&it.location)
+            };
+            if maps_descriptor(item) {
+                flags.retain(|&flag| flag != "from");
+            } else if holders.contains(result)
+                && !flags.contains(&"implicit")
+                && !items.iter().any(lists_it)
+            {
+                unlisted.insert(result.clone());
+                // The host cannot change it during a region, which may.
+                let is_round_trip = construct.is("omp.target") && flags.contains(&"to");
+                flags.retain(|&flag| flag != "always" && (flag != "from" || is_round_trip));
+            }
+            if flags != map_flags(item) && !construct.is(data::UPDATE) {
+                flags.push("storage");
+                changes.insert(result.clone(), flags.join("|"));
+            }
+        }
+    }
+    change_maps(module, &changes);
+    module
+        .root
+        .rewrite(&mut |construct, _| match construct.is(data::UPDATE) {
+            true => update_each_alone(construct, &unlisted, &definitions),
+            false => vec![construct],
+        });
+    Ok(())
+}
+
+/// Every map of `target update` has to copy, so the others are taken out.
+fn update_each_alone(
+    mut update: Operation,
+    unlisted: &HashSet<String>,
+    definitions: &Definitions,
+) -> Vec<Operation> {
+    let (items, mut code) = (
+        items_of(&update, definitions),
+        Builder::at(&update.location),
+    );
+    let is_copied = |item: &&&Operation| match maps_descriptor(item) {
+        true => !map_flags(item).contains(&"from"),
+        false => {
+            item.get("partial_map") != Some("true") && !unlisted.contains(&item.results[0].name)
+        }
+    };
+    let mut kept = Vec::new();
+    for item in items.iter().filter(is_copied) {
+        let kin = items.iter().filter(|it| it.operands[0] == item.operands[0]);
+        let mut names = [item]
+            .into_iter()
+            .chain(kin)
+            .filter_map(|it| it.get("name"));
+        let alone = code.operations.push_mut(without_members(item));
+        alone.set("name", names.find(|&name| name != "\"\"").unwrap_or("\"\""));
+        kept.push(alone.giving(&item.results[0].kind));
+    }
+    update.set_segment(data::MAPS, kept);
+    code.operations.push(update);
+    code.operations
+}

@@ -1,0 +1,72 @@
+! A clause copies the part of an object that it names, and leaves the rest as each side has it.
+! ENV[apu]: HSA_XNACK=0
+! NOT-CHECKED: it reads what has not been copied, to see that it was not
+module solvers
+  implicit none
+  type :: solver
+    integer :: step
+    integer :: weights(0:3)
+    integer, allocatable :: cells(:, :)
+  end type
+contains
+  subroutine run(self)
+    class(solver), intent(inout) :: self
+    integer :: on_device
+
+    self%step = 1
+    !$omp target data map(tofrom: self%cells)
+    self%step = 2
+    !$omp target
+    self%cells = 7
+    !$omp end target
+    !$omp target update from(self%cells(2:3, :))
+    if (self%step /= 2) error stop "an update brought the object back"
+    if (any(self%cells(2:3, :) /= 7) .or. count(self%cells == 7) /= 6) error stop "wrong halo"
+    !$omp end target data
+    if (self%step /= 2 .or. any(self%cells /= 7)) error stop "the data region brought the object back"
+
+    !$omp target map(from: self%cells)
+    self%cells = 8
+    !$omp end target
+    if (self%step /= 2 .or. any(self%cells /= 8)) error stop "from overwrote the object"
+
+    !$omp target enter data map(to: self, self%cells)
+    self%step = 3
+    !$omp target update to(self%cells)
+    !$omp target map(from: on_device)
+    on_device = self%step
+    self%step = 4
+    !$omp end target
+    !$omp target exit data map(from: self, self%cells)
+    if (on_device /= 2) error stop "an update sent the object"
+    if (self%step /= 4) error stop "a listed object did not come back"
+  end subroutine
+end module
+
+program parts_of_objects
+  use solvers
+  implicit none
+  type(solver) :: s
+  integer, target :: short(2), long(0:8)
+  integer, pointer :: view(:)
+
+  allocate (s%cells(4, 3), source=0)
+  call run(s)
+
+  s%weights = 1
+  !$omp target map(s%weights(2:3))
+  s%weights(3) = s%weights(2) + 4
+  !$omp end target
+  if (any(s%weights /= [1, 1, 1, 5])) error stop "a component that starts at 0"
+
+  view => short
+  !$omp target enter data map(alloc: view, long)
+  !$omp target
+  long = 6
+  !$omp end target
+  view => long
+  !$omp target update from(view)
+  if (lbound(view, 1) /= 0 .or. size(view) /= 9 .or. any(long /= 6)) error stop "old bounds from an update"
+  !$omp target exit data map(from: view)
+  if (size(view) /= 9) error stop "old bounds from exit data"
+end program
