@@ -153,7 +153,7 @@ fn lower(
         first = with(&first, &diagnostics::PRIVATE_ON_TARGET);
         (outcome, said) = plan.run_quietly(&first)?;
     }
-    if let Some(warnings) = diagnostics::before_use_of_outer_value(&said)
+    if let Some(warnings) = diagnostics::before_rejection(&said)
         && flang_rejected::recover(plan, &first, &constructs)?
     {
         (outcome, said) = (Ok(()), warnings.into());

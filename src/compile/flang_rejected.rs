@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use omptarget_toolchain::joined;
 
 use super::jobs::{Job, Jobs, with};
-use crate::mend::flang::named_constants;
+use crate::mend::flang::OF_REJECTED_CODE;
 use crate::mend::mlir::Module;
 
 /// It lies beside flang.
@@ -25,7 +25,12 @@ pub fn recover(plan: &Jobs, job: &Job, output: &Path) -> Result<bool> {
     let text = fs::read_to_string(&file).context("flang has left no intermediate code")?;
     let (code, passes) = passes_in(&text).context("flang's intermediate code lists no passes")?;
     let mut module = Module::parse(code).context("cannot read flang's intermediate code")?;
-    if !named_constants::declare_in_regions(&mut module) {
+    if OF_REJECTED_CODE
+        .iter()
+        .filter(|mend| mend(&mut module))
+        .count()
+        == 0
+    {
         return Ok(false);
     }
     fs::write(&file, module.to_string())?;
@@ -38,10 +43,11 @@ pub fn recover(plan: &Jobs, job: &Job, output: &Path) -> Result<bool> {
         joined("-o=", output),
         file.into(),
     ];
-    plan.run(&words.into()).with_context(|| {
-        format!("flang cannot compile a region that subscripts a `parameter`, and {} did not either. Copy it to a variable", tool.display())
-    })?;
-    Ok(true)
+    // Another fault may remain, which flang has described better.
+    let (outcome, _) = plan
+        .run_quietly(&words.into())
+        .with_context(|| format!("cannot run {}", tool.display()))?;
+    Ok(outcome.is_ok())
 }
 
 /// The module, and the list without its last pass, which only flang has, and its last bracket.

@@ -12,9 +12,10 @@ pub fn needs_private_on_target(diagnostics: &str) -> bool {
     diagnostics.contains("PRIVATE in TARGET construct")
 }
 
-/// If flang has rejected a region of its own making for that, what it had said before.
-pub fn before_use_of_outer_value(diagnostics: &str) -> Option<&str> {
-    let (before, _) = diagnostics.split_once("op using value defined outside the region")?;
+/// If flang has rejected code of its own making, what it had said before.
+pub fn before_rejection(diagnostics: &str) -> Option<&str> {
+    let (before, _) = diagnostics.split_once("verification of lowering to FIR failed")?;
+    let (before, _) = before.split_once("error: ")?;
     Some(&before[..before.rfind('\n').map_or(0, |end| end + 1)])
 }
 

@@ -6,7 +6,7 @@ pub mod diagnostics;
 
 use std::ops::RangeInclusive;
 
-pub use constructs::{named_constants, private_scalars};
+pub use constructs::private_scalars;
 
 use super::Device::{Amd, Host, Nvidia};
 use super::{DEVICES, EVERYWHERE, GPUS, LATEST, Mend, llvm, marks, mlir, recursion};
@@ -16,6 +16,12 @@ pub const KNOWN_VERSIONS: RangeInclusive<u32> = 22..=22;
 
 /// Follows a variable's name in that of its descriptor.
 pub const DESCRIPTOR: &str = " (descriptor)";
+
+/// For code that flang 22 rejects as soon as it has made it. Each returns whether it found its fault.
+pub const OF_REJECTED_CODE: &[fn(&mut mlir::Module) -> bool] = &[
+    constructs::named_constants::declare_in_regions,
+    constructs::holders::give_directions,
+];
 
 /// These come first, while constructs, clauses and variables are still explicit. Those of maps go
 /// from their bounds to their flags, and to the absent arguments among the result. One that adds a

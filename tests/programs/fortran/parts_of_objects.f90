@@ -8,7 +8,27 @@ module solvers
     integer :: weights(0:3)
     integer, allocatable :: cells(:, :)
   end type
+  type :: model
+    integer :: year
+    type(solver), allocatable :: ocean
+  end type
 contains
+  subroutine run_element(models)
+    type(model), intent(inout) :: models(:)
+
+    models(2)%year = 1
+    !$omp target enter data map(to: models(2)%ocean%cells)
+    models(2)%year = 2
+    models(2)%ocean%step = 2
+    !$omp target
+    models(2)%ocean%cells = 9
+    !$omp end target
+    !$omp target update from(models(2)%ocean%cells)
+    if (any(models(2)%ocean%cells /= 9)) error stop "an update through an allocatable object"
+    !$omp target exit data map(from: models(2)%ocean%cells)
+    if (models(2)%year /= 2 .or. models(2)%ocean%step /= 2) error stop "an element came back"
+  end subroutine
+
   subroutine run(self)
     class(solver), intent(inout) :: self
     integer :: on_device
@@ -47,11 +67,14 @@ program parts_of_objects
   use solvers
   implicit none
   type(solver) :: s
+  type(model) :: models(2)
   integer, target :: short(2), long(0:8)
   integer, pointer :: view(:)
 
   allocate (s%cells(4, 3), source=0)
   call run(s)
+  models(2)%ocean = s
+  call run_element(models)
 
   s%weights = 1
   !$omp target map(s%weights(2:3))

@@ -51,12 +51,12 @@ pub fn copy_only_list_items(module: &mut Module, _: &Compilation) -> Result<()> 
             let lists_it = |it: &&Operation| {
                 it.operands[0] == item.operands[0] && module.is_named(&it.location)
             };
+            let is_whole_parent =
+                !item.segment(map::MEMBERS).is_empty() && item.get("partial_map") != Some("true");
+            let is_holder = holders.contains(result) || is_whole_parent;
             if maps_descriptor(item) {
                 flags.retain(|&flag| flag != "from");
-            } else if holders.contains(result)
-                && !flags.contains(&"implicit")
-                && !items.iter().any(lists_it)
-            {
+            } else if is_holder && !flags.contains(&"implicit") && !items.iter().any(lists_it) {
                 unlisted.insert(result.clone());
                 // The host cannot change it during a region, which may.
                 let is_round_trip = construct.is("omp.target") && flags.contains(&"to");
@@ -108,4 +108,34 @@ fn update_each_alone(
     update.set_segment(data::MAPS, kept);
     code.operations.push(update);
     code.operations
+}
+
+/// In `target update from(x%b%u)` with an allocatable `b`, flang gives those on the way no direction,
+/// and then rejects its own code. Returns whether there was any.
+pub fn give_directions(module: &mut Module) -> bool {
+    let (definitions, mut changes) = (module.definitions(), HashMap::new());
+    for update in module
+        .root
+        .all()
+        .into_iter()
+        .filter(|it| it.is(data::UPDATE))
+    {
+        for parent in items_of(update, &definitions) {
+            let members = parent
+                .segment(map::MEMBERS)
+                .iter()
+                .filter_map(|it| definitions.of(it));
+            let (lacking, others): (Vec<_>, Vec<_>) = members
+                .chain([parent])
+                .partition(|it| map_flags(it) == ["none"]);
+            let flags = others.first().map(|it| map_flags(it).join("|"));
+            changes.extend(
+                lacking
+                    .iter()
+                    .filter_map(|it| Some((it.results[0].name.clone(), flags.clone()?))),
+            );
+        }
+    }
+    change_maps(module, &changes);
+    !changes.is_empty()
 }
