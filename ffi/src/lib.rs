@@ -18,6 +18,7 @@ mod driver_exit;
 mod files;
 mod flang;
 mod helper_threads;
+mod host_variables;
 mod interop;
 mod items;
 mod legacy;

@@ -152,6 +152,7 @@ unsafe extern "C" fn __tgt_register_lib(descriptor: Option<&Descriptor>) {
     // SAFETY: the descriptor is a compiler's.
     unsafe { register(descriptor) };
     ompt::module_registered();
+    crate::host_variables::pass_on();
     crate::rank::choose_default_device();
     ranges::attach();
 }

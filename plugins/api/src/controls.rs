@@ -25,17 +25,19 @@ impl Controls {
     pub fn of_device(number: i32) -> Self {
         static WARNED: Once = Once::new();
         WARNED.call_once(warn_of_unsupported);
+        Self::from_first_of(&[&format!("_DEV_{number}"), "_DEV", "_ALL"])
+    }
+
+    pub fn of_host() -> Self {
+        Self::from_first_of(&["_ALL"])
+    }
+
+    fn from_first_of(suffixes: &[&str]) -> Self {
         // Of a list for nested levels, the first is the outermost one's.
         let parse = |text: &str| i32::try_from(parse_number(text.split(',').next()?.trim())?).ok();
         let [teams, teams_thread_limit, threads, thread_limit] = SUPPORTED.map(|name| {
-            let forms = [
-                format!("{name}_DEV_{number}"),
-                format!("{name}_DEV"),
-                format!("{name}_ALL"),
-            ];
-            let value = forms
-                .iter()
-                .find_map(|form| read(form, "a number from 0 to 2147483647", parse));
+            let mut forms = suffixes.iter().map(|suffix| format!("{name}{suffix}"));
+            let value = forms.find_map(|form| read(&form, "a number from 0 to 2147483647", parse));
             value.filter(|&value| value > 0).map(i32::unsigned_abs)
         });
         Self {

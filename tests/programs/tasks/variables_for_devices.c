@@ -1,4 +1,5 @@
-// The _DEV_n, _DEV and _ALL forms of a variable hold on devices, in that order (OpenMP 5.2, 2.2).
+// The _DEV_n, _DEV and _ALL forms of a variable hold on devices, in that order, and the last on
+// the host too (OpenMP 6.0, 3.2).
 // TARGETS: host sm_90,sm_90 gfx90a,gfx90a
 // ENV: OMP_NUM_TEAMS_ALL=5 OMP_NUM_TEAMS_DEV=2 OMP_NUM_TEAMS_DEV_1=1 OMP_TEAMS_THREAD_LIMIT_ALL=6
 // ENV: OMP_NUM_THREADS_DEV_0=3,1 OMP_THREAD_LIMIT_DEV_1=4 OMP_DYNAMIC_DEV=true KMP_TEAMS_THREAD_LIMIT=64
@@ -29,4 +30,5 @@ int main(void) {
     CHECK(device ? usual <= 4 && asked == 4 : usual == 3 && asked == 5);
   }
   CHECK(omp_get_max_threads() == on_host);
+  CHECK(omp_get_max_teams() == 5 && omp_get_teams_thread_limit() == 6);
 }
