@@ -306,6 +306,10 @@ impl Decoder<'_> {
     unsafe fn add(&mut self, raw: RawItem) -> Option<usize> {
         let mut item = raw.plain();
         item.flags |= self.inherited;
+        // The mappers that `omptarget fc` writes ask for a look-up this way. No other has values.
+        if self.components > 0 && raw.kind & PTR_AND_OBJ == 0 && item.has(MapFlags::LITERAL) {
+            item.flags = MapFlags::LOOKUP | MapFlags::IMPLICIT;
+        }
         if raw.kind & RETURN_PARAM != 0 && raw.size == 0 {
             item.flags |= MapFlags::LOOKUP;
         }

@@ -7,6 +7,7 @@ module solvers
     integer :: step
     integer :: weights(0:3)
     integer, allocatable :: cells(:, :)
+    integer, pointer :: spare(:) => null()
   end type
   type :: model
     integer :: year
@@ -27,6 +28,38 @@ contains
     if (any(models(2)%ocean%cells /= 9)) error stop "an update through an allocatable object"
     !$omp target exit data map(from: models(2)%ocean%cells)
     if (models(2)%year /= 2 .or. models(2)%ocean%step /= 2) error stop "an element came back"
+  end subroutine
+
+  ! With only its components' data on the device, each region gets an object's newest values.
+  subroutine run_with_data_alone(s, t)
+    type(solver), intent(inout) :: s
+    class(solver), intent(inout) :: t
+
+    s%step = 1
+    t%step = 1
+    !$omp target enter data map(alloc: s%cells, t%cells)
+    !$omp target enter data map(alloc: s%spare(3:4))
+    s%step = 2
+    t%step = 3
+    !$omp target map(present, alloc: t%cells)
+    s%spare(4) = s%step
+    s%cells = t%step
+    t%cells = s%spare(4)
+    !$omp end target
+    !$omp target nowait
+    s%cells(1, 1) = s%cells(1, 1) + 10
+    !$omp end target
+    s%weights(1) = 5
+    !$omp taskwait
+    if (s%weights(1) /= 5) error stop "an unchanged object came back"
+    !$omp target exit data map(from: s%cells, t%cells, s%spare(3:4))
+    if (s%cells(1, 1) /= 13 .or. any(t%cells /= 2) .or. s%spare(4) /= 2) error stop "stale components"
+
+    !$omp target map(from: s%cells)
+    s%cells = s%step
+    s%weights(0) = 6
+    !$omp end target
+    if (any(s%cells /= 2) .or. s%weights(0) /= 6) error stop "a component beside a list item"
   end subroutine
 
   subroutine run(self)
@@ -75,6 +108,8 @@ program parts_of_objects
   call run(s)
   models(2)%ocean = s
   call run_element(models)
+  allocate (s%spare(4))
+  call run_with_data_alone(s, models(2)%ocean)
 
   s%weights = 1
   !$omp target map(s%weights(2:3))

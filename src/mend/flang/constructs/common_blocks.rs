@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::operations::target;
+use super::operations::{hidden, target};
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Module, Operation};
 
@@ -34,11 +34,7 @@ pub fn hide_addresses(module: &mut Module, _: &Compilation) -> Result<()> {
             .first()
             .is_some_and(|item| items.contains(&item.name));
         if is_item && definitions.of(&map.operands[0]).is_some_and(is_member) {
-            let address = code.convert(&map.operands[0], "i64");
-            let slot = code.variable("i64");
-            code.store(&address, &slot);
-            let address = code.load(&slot);
-            map.operands[0] = code.convert(&address, &map.operands[0].kind);
+            map.operands[0] = hidden(&mut code, &map.operands[0]);
         }
         code.operations.push(map);
         code.operations

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::operations::designate::{COMPONENT_SHAPE, SUBSCRIPTS};
 use super::operations::{
-    add_map, map, map_by_reference, map_clause, map_flags, maps_descriptor, new_bounds,
+    add_item, map, map_by_reference, map_clause, map_flags, maps_descriptor, new_bounds,
     static_extents, without_members,
 };
 use super::sections_of_arrays::{Extent, extent_of};
@@ -128,11 +128,7 @@ pub fn span_elements(module: &mut Module, _: &Compilation) -> Result<()> {
                 .operations
                 .push_mut(whole)
                 .giving(&holder.results[0].kind);
-            if construct.is("omp.target") {
-                add_map(&mut construct, whole);
-            } else {
-                construct.set_segment(maps, [construct.segment(maps), &[whole]].concat());
-            }
+            add_item(&mut construct, whole);
         }
         code.operations.push(construct);
         code.operations

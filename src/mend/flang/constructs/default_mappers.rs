@@ -7,15 +7,24 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use omptarget_record::fortran::source_name;
 
+use super::component_uses::Components;
 use super::derived_types::{
-    DerivedType, DerivedTypes, is_allocatable, is_pointer, is_polymorphic, rank,
+    DerivedType, DerivedTypes, is_allocatable, is_descriptor, is_polymorphic, rank,
 };
-use super::operations::{BYTES, call, declare, map_by_reference, map_of_bytes, name_of};
-use crate::mend::flang::{CHECK_ELEMENTS, RECURSIVE_MAPPER};
+use super::operations::{
+    BYTES, call, declare, map_by_reference, map_of_bytes, name_of, new_bounds,
+};
+use crate::mend::flang::{CHECK_ELEMENTS, DESCRIPTOR, RECURSIVE_MAPPER};
 use crate::mend::mlir::{Block, Builder, Module, Operation, Value};
 
 const SUFFIX: &str = "_omp_default_mapper";
-const COPIED: &str = "to|from|implicit";
+pub const COPIED: &str = "to|from|implicit";
+pub const SENT: &str = "to|implicit";
+/// In a mapper, the runtime takes this for a range that is only looked up.
+const LOOKED_UP: &str = "literal|implicit";
+
+/// The type, what goes along, and the flags for the object's own bytes unless an outer one has them.
+type Task = (String, Components, Option<&'static str>);
 
 #[derive(Default)]
 pub struct DefaultMappers {
@@ -24,8 +33,8 @@ pub struct DefaultMappers {
     pub predefined: HashSet<String>,
     /// The symbols of the program's, by the names of their types.
     declared: HashMap<String, String>,
-    /// The types whose mappers are being made.
-    unfinished: Vec<String>,
+    /// A mapper's place here is in its name.
+    tasks: Vec<Task>,
     made: Vec<Operation>,
     checks: BTreeSet<String>,
 }
@@ -51,38 +60,68 @@ impl DefaultMappers {
         mappers
     }
 
-    /// Whether the program has declared a default mapper for the elements of `kind`.
-    pub fn is_declared(&mut self, kind: &str) -> bool {
-        let element = self.types.element_of(kind);
-        element.is_some_and(|element| self.declared.contains_key(&element.name))
+    /// Whether the elements of `kind` have allocatable or pointer components, at any depth.
+    pub fn has_descriptors(&mut self, kind: &str) -> bool {
+        self.is_needed(
+            kind,
+            &Components {
+                attaches_all: true,
+                ..Components::default()
+            },
+        )
     }
 
     /// Whether the elements of `kind` have more to map than their own bytes.
-    pub fn is_needed(&mut self, kind: &str) -> bool {
-        let components = self.types.element_of(kind).map(|it| it.components);
-        self.is_declared(kind)
-            || (components.iter().flatten())
-                .any(|(_, kind)| is_allocatable(kind) || !is_pointer(kind) && self.is_needed(kind))
+    fn is_needed(&mut self, kind: &str, wanted: &Components) -> bool {
+        let Some(element) = self
+            .types
+            .element_of(kind)
+            .filter(|_| *wanted != Components::default())
+        else {
+            return false;
+        };
+        self.declared.contains_key(&element.name)
+            || element
+                .components
+                .iter()
+                .any(|(name, kind)| match is_descriptor(kind) {
+                    true => {
+                        is_mapped(wanted, name, kind)
+                            || wanted.attaches_all
+                            || wanted.named.contains_key(name)
+                    }
+                    false => self.is_needed(kind, &wanted.inside(name)),
+                })
     }
 
     /// The symbol of the mapper for the elements of `kind`, if they need one.
-    pub fn symbol_for(&mut self, kind: &str, location: &str) -> Option<String> {
-        let element = (self.types.element_of(kind)).filter(|_| self.is_needed(kind))?;
+    pub fn symbol_for(
+        &mut self,
+        kind: &str,
+        wanted: &Components,
+        own: Option<&'static str>,
+        location: &str,
+    ) -> Option<String> {
+        let element = (self.types.element_of(kind)).filter(|_| self.is_needed(kind, wanted))?;
         if let Some(symbol) = self.declared.get(&element.name) {
             return Some(symbol.clone());
         }
-        let is_recursive = self.unfinished.contains(&element.name);
-        let suffix = if is_recursive { RECURSIVE_MAPPER } else { "" };
-        let name = format!("{}.components{suffix}", element.name);
-        if !self.made.iter().any(|mapper| name_of(mapper) == name) {
-            self.unfinished.push(element.name.clone());
-            let components = if is_recursive {
-                &[][..]
-            } else {
-                &element.components
-            };
-            let body = self.body(&element, components, location);
-            self.unfinished.pop();
+        let task = (element.name.clone(), wanted.clone(), own);
+        let known = self.tasks.iter().position(|it| *it == task);
+        let mut name = format!(
+            "{}.components.{}",
+            element.name,
+            known.unwrap_or(self.tasks.len())
+        );
+        let mut wanted = task.1.clone();
+        if known.is_none() {
+            self.tasks.push(task);
+        } else if !self.is_made(&name) {
+            // It is still being made, so its type is recursive.
+            (name, wanted) = (name + RECURSIVE_MAPPER, Components::default());
+        }
+        if !self.is_made(&name) {
+            let body = self.body(&element, &wanted, own, location);
             let mut code = Builder::at(location);
             (code.add("omp.declare_mapper", &[]))
                 .with("sym_name", format!("\"{name}\""))
@@ -93,77 +132,55 @@ impl DefaultMappers {
         Some(format!("@\"{name}\""))
     }
 
+    fn is_made(&self, name: &str) -> bool {
+        self.made.iter().any(|mapper| name_of(mapper) == name)
+    }
+
     fn body(
         &mut self,
         element: &DerivedType,
-        components: &[(String, String)],
+        wanted: &Components,
+        own: Option<&str>,
         location: &str,
     ) -> Block {
         let mut code = Builder::at(location);
         let object = Value::new(&format!("!fir.ref<{}>", element.written));
         let owner = source_name(&element.name, false);
-        let owner = owner.rsplit(':').next().unwrap_or_default();
-        let whole = map_of(&mut code, &[&object], &element.written, COPIED);
-        let mut items = vec![
-            whole
-                .with("name", format!("\"type({owner})\""))
-                .giving(&object.kind),
-        ];
-        for (index, (name, kind)) in components.iter().enumerate() {
-            let mapper = (!is_pointer(kind)).then(|| self.symbol_for(kind, location));
-            let mapper = mapper.flatten();
-            if !is_allocatable(kind) && mapper.is_none() {
-                continue;
-            }
+        let owner = format!("type({})", owner.rsplit(':').next().unwrap_or_default());
+        let whole = own.map(|flags| named(map_of(&mut code, &object, flags), &owner));
+        let mut items = Vec::from_iter(whole);
+        for (index, (component, kind)) in element.components.iter().enumerate() {
+            let (name, inner) = (format!("{owner}%{component}"), wanted.inside(component));
             let field = (code.add("fir.coordinate_of", &[&object]))
                 .with("baseType", &object.kind)
                 .with("field_indices", format!("array<i32: {index}>"))
                 .giving(&format!("!fir.ref<{kind}>"));
-            let name = format!("\"type({owner})%{name}\"");
-            let data = match is_allocatable(kind) {
-                true => self.map_allocated(&mut code, &field, &name),
-                false => map_of(&mut code, &[&field], kind, COPIED),
-            };
-            if let Some(mapper) = mapper {
-                data.set("mapper_id", mapper);
-            }
-            let address = data.operands[0].kind.clone();
-            items.push(data.with("name", &name).giving(&address));
-            if is_allocatable(kind) {
-                items.push(
-                    attach(&mut code, &field, kind)
-                        .with("name", name)
-                        .giving(&field.kind),
-                );
+            let is_mapped = is_mapped(wanted, component, kind);
+            if !is_descriptor(kind) {
+                if let Some(mapper) = self.symbol_for(kind, &inner, None, location) {
+                    let part = map_of(&mut code, &field, COPIED).with("mapper_id", mapper);
+                    items.push(named(part, &name));
+                }
+            } else if is_mapped || wanted.attaches_all || wanted.named.contains_key(component) {
+                let mapper =
+                    is_mapped.then(|| self.symbol_for(kind, &inner, Some(COPIED), location));
+                let descriptor = code.load(&field);
+                let element_bytes = match mapper {
+                    Some(Some(_)) => self.declared_bytes(&mut code, &descriptor, &name),
+                    _ => code.add("fir.box_elesize", &[&descriptor]).giving("index"),
+                };
+                let flags = if is_mapped { COPIED } else { LOOKED_UP };
+                let data = map_data(&mut code, &descriptor, element_bytes, flags);
+                if let Some(mapper) = mapper.flatten() {
+                    data.set("mapper_id", mapper);
+                }
+                items.push(named(data, &name));
+                let start = code.constant(0, "index");
+                items.push(attach(&mut code, &field, &start, &name));
             }
         }
         code.add("omp.declare_mapper.info", &Vec::from_iter(&items));
         Block::new(&[&object], code.operations)
-    }
-
-    /// A map of the component's data, which is empty if there is none.
-    fn map_allocated<'a>(
-        &mut self,
-        code: &'a mut Builder,
-        field: &Value,
-        name: &str,
-    ) -> &'a mut Operation {
-        let descriptor = code.load(field);
-        let start = code.add("fir.box_addr", &[&descriptor]).giving(BYTES);
-        let mut bytes = match self.is_needed(&descriptor.kind) {
-            true => self.declared_bytes(code, &descriptor, name),
-            false => code.add("fir.box_elesize", &[&descriptor]).giving("index"),
-        };
-        for dimension in 0..rank(&descriptor.kind) {
-            let dimension = code.constant(dimension as i64, "index");
-            let read = code.add("fir.box_dims", &[&descriptor, &dimension]);
-            let [_, extent, _] = read.giving_several("index");
-            bytes = code.arithmetic("muli", &bytes, &extent);
-        }
-        let (address, zero) = (code.convert(&start, "index"), code.constant(0, "index"));
-        let is_allocated = code.differ(&address, &zero);
-        let bytes = code.select(&is_allocated, &bytes, &zero);
-        map_of_bytes(code, &start, &bytes, COPIED)
     }
 
     /// The size that a mapper steps by. For an array of larger elements, the program stops and names `place`.
@@ -183,7 +200,7 @@ impl DefaultMappers {
         if rank(kind) > 0 {
             let start = code.add("fir.box_addr", &[descriptor]).giving(BYTES);
             let address = code.convert(&start, "index");
-            let check = format!("{CHECK_ELEMENTS}{}", place.trim_matches('"'));
+            let check = format!("{CHECK_ELEMENTS}{}", place);
             call(code, &check, &[&address, &actual, &declared]);
             self.checks.insert(check);
         }
@@ -201,24 +218,56 @@ impl DefaultMappers {
     }
 }
 
-fn map_of<'a>(
-    code: &'a mut Builder,
-    addresses: &[&Value],
-    kind: &str,
-    flags: &str,
-) -> &'a mut Operation {
-    let item = code.add("omp.map.info", addresses);
-    item.segments(&[1, addresses.len() - 1, 0, 0])
-        .with("var_type", kind);
-    map_by_reference(item, flags);
-    item
+/// A pointer's target never is.
+fn is_mapped(wanted: &Components, name: &str, kind: &str) -> bool {
+    is_allocatable(kind) && (wanted.maps_all || wanted.named.contains_key(name))
 }
 
+fn map_of<'a>(code: &'a mut Builder, address: &Value, flags: &str) -> &'a mut Operation {
+    let item = code.add("omp.map.info", &[address]).segments(&[1, 0, 0, 0]);
+    map_by_reference(item, flags);
+    item.with("var_type", address.inside("!fir.ref").unwrap_or_default())
+}
+
+fn named(item: &mut Operation, name: &str) -> Value {
+    let kind = item.operands[0].kind.clone();
+    item.with("name", format!("\"{name}\"")).giving(&kind)
+}
+
+/// It is empty if the descriptor has no data.
+fn map_data<'a>(
+    code: &'a mut Builder,
+    descriptor: &Value,
+    mut bytes: Value,
+    flags: &str,
+) -> &'a mut Operation {
+    let start = code.add("fir.box_addr", &[descriptor]).giving(BYTES);
+    for dimension in 0..rank(&descriptor.kind) {
+        let dimension = code.constant(dimension as i64, "index");
+        let read = code.add("fir.box_dims", &[descriptor, &dimension]);
+        let [_, extent, _] = read.giving_several("index");
+        bytes = code.arithmetic("muli", &bytes, &extent);
+    }
+    let (address, zero) = (code.convert(&start, "index"), code.constant(0, "index"));
+    let has_data = code.differ(&address, &zero);
+    let bytes = code.select(&has_data, &bytes, &zero);
+    map_of_bytes(code, &start, &bytes, flags)
+}
+
+/// Points the device's copy of a descriptor, if there is one, at the data that has the byte `start`.
 /// That also copies the bounds, whatever the object's own map type.
-fn attach<'a>(code: &'a mut Builder, field: &Value, kind: &str) -> &'a mut Operation {
-    let (_, data) = kind.split_once("<!fir.heap<").unwrap_or_default();
-    let address = (code.add("fir.box_offset", &[field]))
-        .with("field", "0 : i32")
-        .giving(&format!("!fir.llvm_ptr<!fir.ref<{data}"));
-    map_of(code, &[field, &address], kind, "always|attach")
+pub fn attach(code: &mut Builder, descriptor: &Value, start: &Value, name: &str) -> Value {
+    // A `CFI_cdesc_t` has three words, and three more for each dimension.
+    let bytes = code.constant(24 * (1 + rank(&descriptor.kind)) as i64, "index");
+    let range = new_bounds(code, start, &bytes);
+    let field = code
+        .add("fir.box_offset", &[descriptor])
+        .with("field", "0 : i32");
+    let field = field.giving("!fir.llvm_ptr<!fir.ref<i8>>");
+    let item = code.add("omp.map.info", &[descriptor, &field, &range]);
+    map_by_reference(
+        item.segments(&[1, 1, 0, 1]).with("var_type", "i8"),
+        "always|attach",
+    );
+    named(item, &format!("{name}{DESCRIPTOR}"))
 }

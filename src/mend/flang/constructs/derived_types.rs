@@ -47,6 +47,15 @@ fn wrappers(kind: &str) -> &str {
     kind.split(START).next().unwrap_or_default()
 }
 
+/// Whether it is one, or an array, a descriptor or an address of one.
+pub fn is_derived(kind: &str) -> bool {
+    kind.contains(START)
+}
+
+pub fn is_descriptor(kind: &str) -> bool {
+    kind.starts_with("!fir.box<") || kind.starts_with("!fir.class<")
+}
+
 pub fn is_allocatable(kind: &str) -> bool {
     wrappers(kind).contains("<!fir.heap<")
 }

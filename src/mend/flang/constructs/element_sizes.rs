@@ -6,7 +6,7 @@
 
 use anyhow::Result;
 
-use super::operations::{bounds, map, map_flags, new_bounds};
+use super::operations::{bounds, descriptor_of, map, map_flags, new_bounds};
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
 
@@ -19,21 +19,9 @@ pub fn count_bytes(module: &mut Module, _: &Compilation) -> Result<()> {
         let mut code = Builder::at(&item.location);
         if item.is("omp.map.info")
             && !map_flags(&item).contains(&"attach")
-            && let Some(mut bytes) = element_bytes(&item, &definitions, &mut code)
+            && let Some(bytes) = element_bytes(&item, &definitions, &mut code)
         {
-            let [zero, one] = [0, 1].map(|value| code.constant(value, "index"));
-            let (mut start, mut stride) = (zero.clone(), bytes.clone());
-            for range in item.segment(map::BOUNDS) {
-                let range = definitions.of(range).expect("a map follows its bounds");
-                let [lower, upper, extent] = [bounds::LOWER, bounds::UPPER, bounds::EXTENT]
-                    .map(|part| code.convert(&range.operands[part], "index"));
-                let end = code.arithmetic("addi", &upper, &one);
-                let count = code.arithmetic("subi", &end, &lower);
-                let count = code.arithmetic("maxsi", &count, &zero);
-                start = code.advance(&start, &lower, &stride);
-                bytes = code.arithmetic("muli", &bytes, &count);
-                stride = code.arithmetic("muli", &stride, &extent);
-            }
+            let (start, bytes) = byte_range(&mut code, &item, bytes, &definitions);
             item.set_segment(map::BOUNDS, vec![new_bounds(&mut code, &start, &bytes)]);
             item.set("var_type", "i8");
         }
@@ -43,20 +31,36 @@ pub fn count_bytes(module: &mut Module, _: &Compilation) -> Result<()> {
     Ok(())
 }
 
+/// Where a map's bounds start and how much they cover, for elements of so many `bytes`.
+pub(super) fn byte_range(
+    code: &mut Builder,
+    item: &Operation,
+    mut bytes: Value,
+    definitions: &Definitions,
+) -> (Value, Value) {
+    let [zero, one] = [0, 1].map(|value| code.constant(value, "index"));
+    let (mut start, mut stride) = (zero.clone(), bytes.clone());
+    for range in item.segment(map::BOUNDS) {
+        let range = definitions.of(range).expect("a map follows its bounds");
+        let [lower, upper, extent] = [bounds::LOWER, bounds::UPPER, bounds::EXTENT]
+            .map(|part| code.convert(&range.operands[part], "index"));
+        let end = code.arithmetic("addi", &upper, &one);
+        let count = code.arithmetic("subi", &end, &lower);
+        let count = code.arithmetic("maxsi", &count, &zero);
+        start = code.advance(&start, &lower, &stride);
+        bytes = code.arithmetic("muli", &bytes, &count);
+        stride = code.arithmetic("muli", &stride, &extent);
+    }
+    (start, bytes)
+}
+
 /// What one step of the map's bounds stands for, if flang gets that wrong.
 fn element_bytes(item: &Operation, definitions: &Definitions, code: &mut Builder) -> Option<Value> {
     let (variable, kind) = (&item.operands[0], item.get("var_type")?);
     let outside_components = kind.split("!fir.type<").next()?;
     let (_, character) = outside_components.split_once("!fir.char<").unzip();
 
-    // For `enter data`, flang reads an argument's address from the descriptor itself.
-    let source = definitions.of(variable);
-    let field = match source.filter(|it| it.is("fir.load")) {
-        Some(load) => load.operands.first(),
-        None => item.segment(map::BASE_ADDRESS_FIELD).first(),
-    };
-    let field = field.and_then(|field| definitions.of(field));
-    let Some(field) = field.filter(|it| it.is("fir.box_offset")) else {
+    let Some(variable) = descriptor_of(item, definitions) else {
         let is_array =
             variable.kind.contains("<!fir.array<") && !item.segment(map::BOUNDS).is_empty();
         let (parameters, _) = character.filter(|_| is_array)?.split_once('>')?;
@@ -65,7 +69,9 @@ fn element_bytes(item: &Operation, definitions: &Definitions, code: &mut Builder
         let length = match length.parse() {
             Ok(length) => code.constant(length, "index"),
             Err(_) => {
-                let declaration = source.filter(|it| it.is("hlfir.declare"))?;
+                let declaration = definitions
+                    .of(variable)
+                    .filter(|it| it.is("hlfir.declare"))?;
                 code.convert(declaration.segment(LENGTH).first()?, "index")
             }
         };
@@ -73,7 +79,6 @@ fn element_bytes(item: &Operation, definitions: &Definitions, code: &mut Builder
         return Some(code.arithmetic("muli", &length, &character_bytes));
     };
 
-    let variable = &field.operands[0];
     let descriptor = variable.inside("!fir.ref")?;
     let has_any_rank = kind.starts_with("!fir.array<*:");
     // A mapper goes by the declared type.

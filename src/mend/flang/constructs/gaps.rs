@@ -6,10 +6,11 @@
 
 use anyhow::Result;
 
+use super::derived_types::is_allocatable;
 use super::operations::data::UPDATE;
 use super::operations::{
-    BYTES, bounds, descriptor_read_by, map, map_flags, map_of_bytes, maps_descriptor,
-    static_extents, with_bounds,
+    BYTES, bounds, descriptor_of, descriptor_read_by, empty_unless, map, map_flags, map_of_bytes,
+    maps_descriptor, static_extents,
 };
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
@@ -45,7 +46,11 @@ pub fn allow_for_gaps(module: &mut Module, _: &Compilation) -> Result<()> {
                 section.for_each_run(&mut special, &section.base, section.dimensions.len(), &|code, start, bytes| {
                     piece.add(code, UPDATE, &map_flags(data).join("|"), start, bytes)
                 });
-                *item = emptied(&mut code, data, &has_gaps, &definitions);
+                let (mut rest, yes) = (data.clone(), code.add("arith.constant", &[]).with("value", "true").giving("i1"));
+                let is_contiguous = code.differ(&has_gaps, &yes);
+                empty_unless(&mut code, &mut rest, &is_contiguous, &definitions);
+                rest.results.clear();
+                *item = code.operations.push_mut(rest).giving(&item.kind);
             } else {
                 let name = format!("\"{}, which is not contiguous and so must be part of an array that is mapped,\"", name.trim_matches('"'));
                 let piece = Piece { clauses: &clauses, name: &name, mapper: None };
@@ -79,29 +84,12 @@ fn data_with_possible_gaps<'a>(
     let name = [Some(data), descriptor]
         .into_iter()
         .find_map(|map| map?.get("name").filter(|name| *name != "\"\""))?;
-    let has_descriptor = !data.segment(map::BASE_ADDRESS_FIELD).is_empty();
-    let is_view = has_descriptor && !data.operands[0].kind.contains("<!fir.heap<");
+    let is_view = descriptor_of(data, definitions).is_some_and(|it| !is_allocatable(&it.kind));
     let rank = data.segment(map::BOUNDS).len();
-    (rank > 0 && (is_view || (rank > 1 && name.contains(':')))).then(|| (data, name.into()))
-}
-
-/// A copy of the map `data` that is empty where `condition` holds.
-fn emptied(
-    code: &mut Builder,
-    data: &Operation,
-    condition: &Value,
-    definitions: &Definitions,
-) -> Value {
-    let first = &data.segment(map::BOUNDS)[0];
-    let range = definitions.of(first).expect("the section was read from it");
-    let one = code.constant(1, "index");
-    let before_start = code.arithmetic("subi", &range.operands[bounds::LOWER], &one);
-    let upper = code.select(condition, &before_start, &range.operands[bounds::UPPER]);
-    let range = with_bounds(code, range, bounds::UPPER, upper);
-    let mut copy = data.clone();
-    copy.replace_uses(first, &range);
-    copy.results.clear();
-    code.operations.push_mut(copy).giving(&data.results[0].kind)
+    (rank > 0
+        && !map_flags(data).contains(&"attach")
+        && (is_view || (rank > 1 && name.contains(':'))))
+    .then(|| (data, name.into()))
 }
 
 struct Dimension {

@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use super::operations::{
-    change_maps, data, map, map_clause, map_flags, maps_descriptor, without_members,
+    change_maps, data, items_of, map, map_flags, maps_descriptor, without_members,
 };
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation};
@@ -28,15 +28,9 @@ pub(super) fn holders_in(parent: &Operation) -> impl Iterator<Item = &String> {
         .map(|(member, _)| &member.name)
 }
 
-pub(super) fn items_of<'a>(
-    construct: &Operation,
-    definitions: &'a Definitions,
-) -> Vec<&'a Operation> {
-    let items = map_clause(construct).map_or(&[][..], |clause| construct.segment(clause));
-    items
-        .iter()
-        .filter_map(|item| definitions.of(item))
-        .collect()
+/// Only a list item's location has a name, which for data is on its descriptor.
+pub(super) fn is_listed(item: &Operation, items: &[&Operation], module: &Module) -> bool {
+    (items.iter()).any(|it| it.operands[0] == item.operands[0] && module.is_named(&it.location))
 }
 
 pub fn copy_only_list_items(module: &mut Module, _: &Compilation) -> Result<()> {
@@ -47,20 +41,13 @@ pub fn copy_only_list_items(module: &mut Module, _: &Compilation) -> Result<()> 
         let holders: HashSet<_> = items.iter().flat_map(|item| holders_in(item)).collect();
         for item in &items {
             let (result, mut flags) = (&item.results[0].name, map_flags(item));
-            // Only a list item's location has a name, which for data is on its descriptor.
-            let lists_it = |it: &&Operation| {
-                it.operands[0] == item.operands[0] && module.is_named(&it.location)
-            };
-            let is_whole_parent =
-                !item.segment(map::MEMBERS).is_empty() && item.get("partial_map") != Some("true");
-            let is_holder = holders.contains(result) || is_whole_parent;
+            let is_holder = holders.contains(result) || !item.segment(map::MEMBERS).is_empty();
             if maps_descriptor(item) {
-                flags.retain(|&flag| flag != "from");
-            } else if is_holder && !flags.contains(&"implicit") && !items.iter().any(lists_it) {
+                flags.retain(|&flag| flag != "from" && flag != "present");
+            } else if is_holder && !flags.contains(&"implicit") && !is_listed(item, &items, module)
+            {
                 unlisted.insert(result.clone());
-                // The host cannot change it during a region, which may.
-                let is_round_trip = construct.is("omp.target") && flags.contains(&"to");
-                flags.retain(|&flag| flag != "always" && (flag != "from" || is_round_trip));
+                flags.retain(|flag| !["always", "from", "present"].contains(flag));
             }
             if flags != map_flags(item) && !construct.is(data::UPDATE) {
                 flags.push("storage");
@@ -90,9 +77,7 @@ fn update_each_alone(
     );
     let is_copied = |item: &&&Operation| match maps_descriptor(item) {
         true => !map_flags(item).contains(&"from"),
-        false => {
-            item.get("partial_map") != Some("true") && !unlisted.contains(&item.results[0].name)
-        }
+        false => !unlisted.contains(&item.results[0].name),
     };
     let mut kept = Vec::new();
     for item in items.iter().filter(is_copied) {

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use anyhow::{Result, ensure};
 
 use super::operations::{
-    add_map, aliases, assigned_by, change_maps, has_attribute, is_by_value, map, map_flags,
-    mapped_arguments, private_arguments, reduced_by, target, without_members,
+    aliases, assigned_by, change_maps, has_attribute, is_by_value, map_flags, mapped_arguments,
+    private_arguments, reduced_by, target,
 };
 use crate::mend::Compilation;
-use crate::mend::mlir::{Builder, Module, Operation, Value};
+use crate::mend::mlir::{Module, Operation, Value};
 
 /// Gives each such variable the flags, if any, that `choose` finds from its type, region and argument.
 fn change(module: &mut Module, choose: impl Fn(&str, &Operation, &Value) -> Option<&'static str>) {
@@ -146,33 +146,6 @@ pub fn keep_large_scalars_private(module: &mut Module, _: &Compilation) -> Resul
         ["complex<f64>", "i128"]
             .contains(&kind)
             .then_some("to|priv|implicit")
-    });
-    Ok(())
-}
-
-/// Of an object whose allocatable components a region uses, flang maps those and no others. The
-/// whole gets a map of its own, which stays implicit, so that it may be present in part.
-pub fn map_whole_objects(module: &mut Module, _: &Compilation) -> Result<()> {
-    let definitions = module.definitions();
-    module.root.rewrite(&mut |mut region, _| {
-        if !region.is("omp.target") {
-            return vec![region];
-        }
-        let mut code = Builder::at(&region.location);
-        let items = region.segment(target::MAPS).iter();
-        let mut parts = Vec::from_iter(items.filter_map(|item| definitions.of(item)));
-        parts.retain(|it| {
-            let is_object = it
-                .get("var_type")
-                .is_some_and(|kind| kind.starts_with("!fir.type<"));
-            is_object && !it.segment(map::MEMBERS).is_empty() && map_flags(it).contains(&"implicit")
-        });
-        for parent in parts {
-            let whole = code.operations.push_mut(without_members(parent));
-            add_map(&mut region, whole.giving(&parent.results[0].kind));
-        }
-        code.operations.push(region);
-        code.operations
     });
     Ok(())
 }

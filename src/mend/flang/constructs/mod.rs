@@ -3,8 +3,10 @@
 pub mod arithmetic;
 pub mod array_reductions;
 pub mod common_blocks;
+pub mod component_data;
 pub mod components;
 pub mod critical;
+pub mod declared_maps;
 pub mod deep_copies;
 pub mod default_device;
 pub mod deferred_constructs;
@@ -29,6 +31,7 @@ pub mod tasks;
 pub mod temporary_descriptors;
 pub mod worksharing;
 
+mod component_uses;
 mod default_mappers;
 mod derived_types;
 mod operations;

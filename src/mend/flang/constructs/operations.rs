@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::derived_types::is_descriptor;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value, inside};
 
 /// Segments of `omp.target`'s operands.
@@ -16,6 +17,7 @@ pub mod target {
 /// Segments of the operands of `target update`, `enter data` and `exit data`.
 pub mod data {
     pub const UPDATE: &str = "omp.target_update";
+    pub const EXIT: &str = "omp.target_exit_data";
     pub const DEPEND: usize = 0;
     pub const MAPS: usize = 3;
 }
@@ -30,12 +32,7 @@ pub fn map_clause(construct: &Operation) -> Option<usize> {
 }
 
 pub fn is_standalone(construct: &Operation) -> bool {
-    [
-        data::UPDATE,
-        "omp.target_enter_data",
-        "omp.target_exit_data",
-    ]
-    .contains(&&construct.name[..])
+    [data::UPDATE, "omp.target_enter_data", data::EXIT].contains(&&construct.name[..])
 }
 
 /// Segments of `omp.map.info`'s operands.
@@ -199,8 +196,70 @@ pub fn map_flags(map: &Operation) -> Vec<&str> {
 }
 
 pub fn maps_descriptor(map: &Operation) -> bool {
-    let kind = map.get("var_type").unwrap_or_default();
-    kind.starts_with("!fir.box<") || kind.starts_with("!fir.class<")
+    map.get("var_type").is_some_and(is_descriptor)
+}
+
+/// The address of the descriptor whose data a map is of. For some, the address is read from it first.
+pub fn descriptor_of<'a>(item: &Operation, definitions: &'a Definitions) -> Option<&'a Value> {
+    let field = match definitions
+        .of(&item.operands[0])
+        .filter(|it| it.is("fir.load"))
+    {
+        Some(load) => load.operands.first(),
+        None => item.segment(map::BASE_ADDRESS_FIELD).first(),
+    };
+    let field = definitions
+        .of(field?)
+        .filter(|it| it.is("fir.box_offset"))?;
+    Some(&field.operands[0])
+}
+
+/// Makes a map empty where `condition` does not hold.
+pub fn empty_unless(
+    code: &mut Builder,
+    item: &mut Operation,
+    condition: &Value,
+    definitions: &Definitions,
+) {
+    let mut ranges = item.segment(map::BOUNDS).to_vec();
+    let one = code.constant(1, "index");
+    if let Some(first) = ranges.first_mut() {
+        let range = definitions.of(first).expect("a map follows its bounds");
+        let [lower, upper] = [bounds::LOWER, bounds::UPPER].map(|end| &range.operands[end]);
+        let before_start = code.arithmetic("subi", lower, &one);
+        let upper = code.select(condition, upper, &before_start);
+        *first = with_bounds(code, range, bounds::UPPER, upper);
+    } else {
+        let zero = code.constant(0, "index");
+        let count = code.select(condition, &one, &zero);
+        ranges.push(new_bounds(code, &zero, &count));
+    }
+    item.set_segment(map::BOUNDS, ranges);
+}
+
+/// The maps of a construct, with their members.
+pub fn items_of<'a>(construct: &Operation, definitions: &'a Definitions) -> Vec<&'a Operation> {
+    let items = map_clause(construct).map_or(&[][..], |clause| construct.segment(clause));
+    items
+        .iter()
+        .filter_map(|item| definitions.of(item))
+        .collect()
+}
+
+/// Adds a map to a construct of any kind.
+pub fn add_item(construct: &mut Operation, item: Value) {
+    match map_clause(construct).filter(|_| !construct.is("omp.target")) {
+        Some(maps) => construct.set_segment(maps, [construct.segment(maps), &[item]].concat()),
+        None => drop(add_map(construct, item)),
+    }
+}
+
+/// The same address, by way of memory, so that flang cannot tell whose it is.
+pub fn hidden(code: &mut Builder, address: &Value) -> Value {
+    let (number, slot) = (code.convert(address, "i64"), code.variable("i64"));
+    code.store(&number, &slot);
+    let number = code.load(&slot);
+    code.convert(&number, &address.kind)
 }
 
 pub fn is_by_value(map: &Operation) -> bool {

@@ -7,8 +7,8 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use super::operations::{
-    add_map, aliases, bounds, has_attribute, is_by_value, map, map_flags, mapped_arguments,
-    new_bounds, private_arguments, with_bounds,
+    add_map, aliases, empty_unless, has_attribute, is_by_value, map, map_flags, mapped_arguments,
+    private_arguments,
 };
 use crate::mend::Compilation;
 use crate::mend::mlir::{Block, Builder, Definitions, Module, Operation, Value, inside};
@@ -98,20 +98,7 @@ pub fn map_nothing(module: &mut Module, _: &Compilation) -> Result<()> {
         }
         let mut code = Builder::at(&item.location);
         let is_present = ask_presence(&mut code, &item.operands[0]);
-        let mut ranges = item.segment(map::BOUNDS).to_vec();
-        let one = code.constant(1, "index");
-        if let Some(first) = ranges.first_mut() {
-            let range = definitions.of(first).expect("a map follows its bounds");
-            let [lower, upper] = [bounds::LOWER, bounds::UPPER].map(|end| &range.operands[end]);
-            let before_start = code.arithmetic("subi", lower, &one);
-            let upper = code.select(&is_present, upper, &before_start);
-            *first = with_bounds(&mut code, range, bounds::UPPER, upper);
-        } else {
-            let zero = code.constant(0, "index");
-            let count = code.select(&is_present, &one, &zero);
-            ranges.push(new_bounds(&mut code, &zero, &count));
-        }
-        item.set_segment(map::BOUNDS, ranges);
+        empty_unless(&mut code, &mut item, &is_present, &definitions);
         code.operations.push(item);
         code.operations
     });

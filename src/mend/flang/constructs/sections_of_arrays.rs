@@ -118,3 +118,20 @@ fn is_reduced(region: &Operation, array: &Value) -> bool {
             .any(|variable| names.contains(&variable.name))
     })
 }
+
+/// A section such as `a(3:0)` is empty, and flang gives it a negative size.
+pub fn allow_empty(module: &mut Module, _: &Compilation) -> Result<()> {
+    module.root.rewrite(&mut |mut range, _| {
+        let mut code = Builder::at(&range.location);
+        if range.is("omp.map.bounds") {
+            let [lower, upper] =
+                [LOWER, UPPER].map(|end| code.convert(&range.operands[end], "index"));
+            let one = code.constant(1, "index");
+            let before_start = code.arithmetic("subi", &lower, &one);
+            range.operands[UPPER] = code.arithmetic("maxsi", &upper, &before_start);
+        }
+        code.operations.push(range);
+        code.operations
+    });
+    Ok(())
+}

@@ -18,7 +18,10 @@ fn variables(module: &Module) -> impl Iterator<Item = (String, &Operation)> {
 }
 
 /// The symbol of the storage that a declaration is of, or of the common block that it lies in.
-fn storage_of<'a>(mut operation: &'a Operation, definitions: &'a Definitions) -> Option<&'a str> {
+pub(super) fn storage_of<'a>(
+    mut operation: &'a Operation,
+    definitions: &'a Definitions,
+) -> Option<&'a str> {
     while !operation.is("fir.address_of") {
         operation = definitions.of(operation.operands.first()?)?;
     }
