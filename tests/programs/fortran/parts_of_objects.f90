@@ -117,6 +117,13 @@ program parts_of_objects
   !$omp end target
   if (any(s%weights /= [1, 1, 1, 5])) error stop "a component that starts at 0"
 
+  associate (weights => s%weights)
+    !$omp target
+    weights(1) = weights(3)
+    !$omp end target
+  end associate
+  if (any(s%weights /= [1, 5, 1, 5])) error stop "an associate name"
+
   view => short
   !$omp target enter data map(alloc: view, long)
   !$omp target

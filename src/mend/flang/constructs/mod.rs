@@ -2,9 +2,9 @@
 
 pub mod arithmetic;
 pub mod array_reductions;
-pub mod common_blocks;
 pub mod component_data;
 pub mod components;
+pub mod constant_addresses;
 pub mod critical;
 pub mod declared_maps;
 pub mod deep_copies;
