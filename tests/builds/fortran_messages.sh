@@ -20,6 +20,7 @@ refused '4: .*linear' "$omp target parallel" "$omp do linear(k)" 'do i = 1, 9' '
 refused '3: .*teams loop.*teams distribute' "$omp target teams loop reduction(+: x)" 'do i = 1, 9' 'x(i) = 1' 'end do'
 refused '4: .*internal procedure' "$omp target" 'call inner' "$omp end target" contains 'subroutine inner' 'k = 1' 'end subroutine'
 refused '3: .*taskwait' "$omp taskwait depend(in: k)"
+refused '7: .*several elements of .t.' 'type pair' 'real :: a, b' 'end type' 'type(pair) :: t(4)' "$omp target update from(t%b)"
 refused '7: .*.scale. never gets' end 'module m' 'real :: scale' contains 'subroutine apply(y)' "$omp declare target" 'y = scale' end
 
 printf '%s\n' "$omp target" "$omp teams loop reduction(+: k)" 'do i = 1, 9' 'k = k + 1' 'end do' "$omp end target" end >lost.f90

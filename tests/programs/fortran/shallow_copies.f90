@@ -28,11 +28,15 @@ end module
 
 program shallow_copies
   use blocks
+  use iso_c_binding
   implicit none
   type(block), allocatable :: grid(:)
   type(matrix) :: sparse
   type(field), allocatable :: fields(:)
-  integer :: plain(10), k
+  type(row) :: alone
+  type(c_ptr) :: address, seen
+  integer, target :: plain(10)
+  integer :: k
 
   allocate (grid(3))
   !$omp target enter data map(to: grid)
@@ -56,6 +60,18 @@ program shallow_copies
   sparse%first%columns(2) = 4
   !$omp end target
   if (sparse%first%columns(2) /= 4) error stop "a component's mapper was passed over"
+
+  allocate (alone%columns(0:2))
+  !$omp target map(from: alone)
+  alone%columns = size(alone%columns)
+  !$omp end target
+  if (any(alone%columns /= 3)) error stop "a mapper's bounds under from"
+
+  address = c_loc(plain)
+  !$omp target map(from: seen)
+  seen = address
+  !$omp end target
+  if (.not. c_associated(seen, c_loc(plain))) error stop "a C pointer keeps its value"
 
   allocate (fields(4))
   do k = 1, 4

@@ -51,10 +51,7 @@ pub fn map_alone(module: &mut Module, _: &Compilation) -> Result<()> {
                 let name = names.max().unwrap_or_default();
                 maps.push(map_data(&mut code, data, name, &definitions));
                 if !construct.is(data::EXIT) {
-                    let descriptor = code.load(&data.operands[0]);
-                    let bytes = code.add("fir.box_elesize", &[&descriptor]).giving("index");
-                    let (start, _) = byte_range(&mut code, data, bytes, &definitions);
-                    maps.push(attach(&mut code, &data.operands[0], &start, name));
+                    maps.push(attach_section(&mut code, data, name, &definitions));
                 }
             }
             construct.set_segment(clause, maps);
@@ -63,6 +60,40 @@ pub fn map_alone(module: &mut Module, _: &Compilation) -> Result<()> {
         code.operations
     });
     Ok(())
+}
+
+/// Under `from` or `alloc`, nothing of what the program's own mapper lists is sent, not even bounds.
+pub fn send_bounds_in_mappers(module: &mut Module, _: &Compilation) -> Result<()> {
+    let definitions = module.definitions();
+    module.root.rewrite(&mut |mut list, _| {
+        let mut code = Builder::at(&list.location);
+        if list.is("omp.declare_mapper.info") {
+            let items = Vec::from_iter(list.operands.iter().filter_map(|it| definitions.of(it)));
+            for descriptor in items.iter().filter(|it| maps_descriptor(it)) {
+                let data = items
+                    .iter()
+                    .find(|it| !maps_descriptor(it) && it.operands[0] == descriptor.operands[0]);
+                let name = descriptor.get("name").unwrap_or_default().trim_matches('"');
+                list.operands
+                    .extend(data.map(|data| attach_section(&mut code, data, name, &definitions)));
+            }
+        }
+        code.operations.push(list);
+        code.operations
+    });
+    Ok(())
+}
+
+fn attach_section(
+    code: &mut Builder,
+    data: &Operation,
+    name: &str,
+    definitions: &Definitions,
+) -> Value {
+    let descriptor = code.load(&data.operands[0]);
+    let bytes = code.add("fir.box_elesize", &[&descriptor]).giving("index");
+    let (start, _) = byte_range(code, data, bytes, definitions);
+    attach(code, &data.operands[0], &start, name)
 }
 
 fn leaves_of<'a>(parent: &Operation, definitions: &'a Definitions) -> Vec<&'a Operation> {

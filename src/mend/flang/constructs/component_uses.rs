@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::derived_types::{is_allocatable, is_derived, is_descriptor, is_pointer};
+use super::derived_types::{is_allocatable, is_derived, is_descriptor, is_pointer, split};
 use super::operations::{designate, has_attribute, items_of, map, map_flags, mapped_arguments};
 use crate::mend::mlir::{Definitions, Operation, Value};
 
@@ -73,11 +73,9 @@ impl<'a> Members<'a> {
         let names = members.filter_map(|it| definitions.of(it)?.get("name"));
         let (mut last, mut on_the_way) = (HashSet::new(), HashSet::new());
         for name in names.map(|it| it.trim_matches('"').trim_end_matches(".implicit_map")) {
-            let mut path = name
-                .split(['%', '.'])
-                .skip(1)
-                .filter_map(|it| it.split('(').next())
-                .collect::<Vec<_>>();
+            let separator = if name.contains('%') { '%' } else { '.' };
+            let steps = split(name, separator).into_iter().skip(1);
+            let mut path = Vec::from_iter(steps.filter_map(|it| it.split('(').next()));
             last.extend(path.pop());
             on_the_way.extend(path);
         }

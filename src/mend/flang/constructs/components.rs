@@ -2,16 +2,47 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use super::derived_types::{DerivedTypes, is_array, split};
 use super::operations::designate::{COMPONENT_SHAPE, SUBSCRIPTS};
 use super::operations::{
-    add_item, map, map_by_reference, map_clause, map_flags, maps_descriptor, new_bounds,
+    add_item, items_of, map, map_by_reference, map_clause, map_flags, maps_descriptor, new_bounds,
     static_extents, without_members,
 };
 use super::sections_of_arrays::{Extent, extent_of};
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
+
+/// OpenMP does not allow `x%a` or `x(:)%a` of an array `x`, and flang copies other bytes for it.
+pub fn refuse_of_arrays(module: &mut Module, _: &Compilation) -> Result<()> {
+    let (definitions, mut types) = (module.definitions(), DerivedTypes::default());
+    for construct in module.root.all() {
+        for parent in items_of(construct, &definitions) {
+            let members = parent.segment(map::MEMBERS).iter();
+            for name in members.filter_map(|it| definitions.of(it)?.get("name")) {
+                let (name, mut kind) = (name.trim_matches('"'), parent.operands[0].kind.clone());
+                for [object, component] in split(name, '%').array_windows() {
+                    let subscripts = object.split_once('(').map(|(_, list)| list);
+                    ensure!(
+                        !is_array(&kind) || subscripts.is_some_and(|it| split(it, ':').len() == 1),
+                        "{}: flang copies the wrong bytes for a component of several elements of `{}`. Name the whole array, or one element's component",
+                        module.place(&construct.location).unwrap_or_default(),
+                        object.split('(').next().unwrap_or_default()
+                    );
+                    let components = types
+                        .element_of(&kind)
+                        .into_iter()
+                        .flat_map(|it| it.components);
+                    let mut named =
+                        components.filter(|(name, _)| component.split('(').next() == Some(name));
+                    kind = named.next().unwrap_or_default().1;
+                }
+            }
+        }
+    }
+    Ok(())
+}
 
 /// For a component of constant shape, flang takes every lower bound for 1. It has just worked out
 /// the same element the right way, for the item's size.

@@ -28,7 +28,7 @@ impl DerivedTypes {
         if !self.0.contains_key(name) {
             let inner = up_to_closing(rest);
             let list = inner.split_once('{').map(|(_, list)| up_to_closing(list));
-            let components = (split_list(list.unwrap_or_default()).into_iter())
+            let components = (split(list.unwrap_or_default(), ',').into_iter())
                 .filter_map(|component| component.split_once(':'))
                 .map(|(name, kind)| (name.into(), kind.into()));
             let found = DerivedType {
@@ -64,6 +64,10 @@ pub fn is_pointer(kind: &str) -> bool {
     wrappers(kind).contains("<!fir.ptr<")
 }
 
+pub fn is_array(kind: &str) -> bool {
+    wrappers(kind).contains("!fir.array<")
+}
+
 pub fn is_polymorphic(kind: &str) -> bool {
     wrappers(kind).contains("!fir.class<")
 }
@@ -91,9 +95,10 @@ fn up_to_closing(text: &str) -> &str {
     end.map_or(text, |(place, ..)| &text[..place])
 }
 
-fn split_list(list: &str) -> Vec<&str> {
-    let commas = depths(list).filter(|&(_, c, depth)| c == ',' && depth == 0);
-    let ends = commas.map(|(place, ..)| place).chain([list.len()]);
+/// At each `separator` that is outside brackets.
+pub fn split(list: &str, separator: char) -> Vec<&str> {
+    let separators = depths(list).filter(|&(_, c, depth)| c == separator && depth == 0);
+    let ends = separators.map(|(place, ..)| place).chain([list.len()]);
     let mut start = 0;
     ends.map(|end| &list[std::mem::replace(&mut start, end + 1)..end])
         .collect()

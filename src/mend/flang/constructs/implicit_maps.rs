@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use anyhow::{Result, ensure};
 
 use super::operations::{
-    aliases, assigned_by, change_maps, has_attribute, is_by_value, map_flags, mapped_arguments,
-    private_arguments, reduced_by, target,
+    aliases, assigned_by, change_maps, has_attribute, is_by_value, map_by_reference, map_flags,
+    mapped_arguments, private_arguments, reduced_by, target,
 };
 use crate::mend::Compilation;
 use crate::mend::mlir::{Module, Operation, Value};
@@ -47,6 +47,18 @@ pub fn map_characters(module: &mut Module, _: &Compilation) -> Result<()> {
             }
         };
         kind.starts_with("!fir.char<").then(flags)
+    });
+    Ok(())
+}
+
+/// flang gives a `type(c_ptr)` or `type(c_funptr)` variable storage, and copies nothing.
+pub fn copy_c_pointers(module: &mut Module, _: &Compilation) -> Result<()> {
+    module.root.for_each(&mut |item| {
+        let is_pointer =
+            |kind: &str| kind.starts_with("!fir.type<_QM__fortran_builtinsT__builtin_c_");
+        if item.get("var_type").is_some_and(is_pointer) && map_flags(item) == ["implicit"] {
+            map_by_reference(item, "to|from|implicit");
+        }
     });
     Ok(())
 }
