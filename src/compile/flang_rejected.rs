@@ -21,16 +21,13 @@ pub const TOOL: &str = "fir-opt";
 pub fn recover(plan: &Jobs, job: &Job, output: &Path) -> Result<bool> {
     let file = plan.scratch.path().join("rejected.mlir");
     let request = joined("-mlir-pass-pipeline-crash-reproducer=", &file);
-    let (_, _) = plan.run_quietly(&with(job, &["-mmlir".into(), request]))?;
+    // It fails again, as it should.
+    let _ = plan.run_quietly(&with(job, &["-mmlir".into(), request]))?;
     let text = fs::read_to_string(&file).context("flang has left no intermediate code")?;
     let (code, passes) = passes_in(&text).context("flang's intermediate code lists no passes")?;
     let mut module = Module::parse(code).context("cannot read flang's intermediate code")?;
-    if OF_REJECTED_CODE
-        .iter()
-        .filter(|mend| mend(&mut module))
-        .count()
-        == 0
-    {
+    let found = Vec::from_iter(OF_REJECTED_CODE.iter().map(|mend| mend(&mut module)));
+    if !found.contains(&true) {
         return Ok(false);
     }
     fs::write(&file, module.to_string())?;

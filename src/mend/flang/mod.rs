@@ -38,6 +38,7 @@ pub const OF_CONSTRUCTS: &[Mend<mlir::Module>] = {
         Mend::new(22..=22, &[Host], dependences::wait_first),
         Mend::new(22..=22, EVERYWHERE, implicit_maps::prefer_maps),
         Mend::new(22..=22, &[Host], implicit_maps::refuse_private_characters),
+        Mend::new(22..=22, EVERYWHERE, deep_copies::drop_guesses),
         Mend::new(22..=22, &[Host], components::refuse_of_arrays),
         Mend::new(22..=22, &[Host], components::map_in_place),
         Mend::new(22..=22, EVERYWHERE, deep_copies::map_whole_objects),

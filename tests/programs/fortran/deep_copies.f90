@@ -69,6 +69,13 @@ contains
     call fill(b)
   end subroutine
 
+  subroutine change_target(cells)
+    type(cell), pointer, intent(in) :: cells(:)
+    !$omp target
+    cells(1)%id = 4
+    !$omp end target
+  end subroutine
+
   subroutine change_arguments(any, given, absent)
     class(body), intent(inout) :: any(:)
     type(cell), intent(inout), optional :: given, absent
@@ -86,6 +93,7 @@ program deep_copies
   type(body) :: one, two(2)
   type(body), allocatable :: some(:)
   type(cell), allocatable :: many(:)
+  type(cell), pointer :: cells(:)
   type(link) :: list
 
   allocate (some(2))
@@ -132,6 +140,18 @@ program deep_copies
 
   call change_arguments(some, two(2)%core)
   if (some(2)%parts(2)%mass /= 1 .or. .not. is_changed(two(2)%core, 2)) error stop "arguments"
+
+  allocate (cells(1))
+  call change_target(cells)
+  if (cells(1)%id /= 4) error stop "the target of a constant pointer"
+
+  !$omp target map(to: one%core%id)
+  one%id = one%core%id + 1
+  associate (inner => one%shell(3))
+    inner%mass = 6
+  end associate
+  !$omp end target
+  if (one%id /= 8 .or. one%shell(3)%mass /= 6) error stop "components of one name"
 
   allocate (list%next)
   allocate (list%next%next)

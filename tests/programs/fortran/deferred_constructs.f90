@@ -29,6 +29,11 @@ program deferred_constructs
   implicit none
   integer, allocatable :: table(:, :)
   complex(8) :: factor
+  type :: field
+    integer :: step
+    integer, allocatable :: cells(:)
+  end type
+  type(field) :: heat
   integer :: j
 
   allocate (table(20, 8), source=0)
@@ -65,4 +70,16 @@ program deferred_constructs
   end do
   !$omp taskwait
   if (any(table(4, :) /= [(j, j = 1, 8)])) error stop "a private scalar moved on"
+
+  heat = field(0, [0])
+  !$omp target data map(heat%cells)
+  do j = 1, 8
+    !$omp target nowait depend(inout: heat)
+    heat%cells(1) = heat%cells(1) + 1
+    !$omp end target
+    heat%step = heat%step + 1
+  end do
+  !$omp taskwait
+  !$omp end target data
+  if (heat%step /= 8 .or. heat%cells(1) /= 8) error stop "an unchanged object came back"
 end program

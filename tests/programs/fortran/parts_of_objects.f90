@@ -7,6 +7,7 @@ module solvers
     integer :: step
     integer :: weights(0:3)
     integer, allocatable :: cells(:, :)
+    integer, allocatable :: scale
     integer, pointer :: spare(:) => null()
   end type
   type :: model
@@ -46,20 +47,19 @@ contains
     s%cells = t%step
     t%cells = s%spare(4)
     !$omp end target
-    !$omp target nowait
+    !$omp target nowait defaultmap(present: aggregate)
     s%cells(1, 1) = s%cells(1, 1) + 10
     !$omp end target
-    s%weights(1) = 5
     !$omp taskwait
-    if (s%weights(1) /= 5) error stop "an unchanged object came back"
     !$omp target exit data map(from: s%cells, t%cells, s%spare(3:4))
     if (s%cells(1, 1) /= 13 .or. any(t%cells /= 2) .or. s%spare(4) /= 2) error stop "stale components"
 
     !$omp target map(from: s%cells)
-    s%cells = s%step
+    s%cells = s%step * s%scale
     s%weights(0) = 6
     !$omp end target
     if (any(s%cells /= 2) .or. s%weights(0) /= 6) error stop "a component beside a list item"
+    if (s%scale /= 1) error stop "a component took the list item's map type"
   end subroutine
 
   subroutine run(self)
@@ -109,6 +109,7 @@ program parts_of_objects
   models(2)%ocean = s
   call run_element(models)
   allocate (s%spare(4))
+  s%scale = 1
   call run_with_data_alone(s, models(2)%ocean)
 
   s%weights = 1

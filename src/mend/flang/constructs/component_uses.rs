@@ -1,9 +1,9 @@
 //! Which parts of an object a region uses, beyond those that have maps of their own.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use super::derived_types::{is_allocatable, is_derived, is_descriptor, is_pointer, split};
-use super::operations::{designate, has_attribute, items_of, map, map_flags, mapped_arguments};
+use super::operations::{has_attribute, items_of, map, mapped_arguments};
 use crate::mend::mlir::{Definitions, Operation, Value};
 
 /// The allocatable and pointer components that are to go along with an object.
@@ -49,7 +49,7 @@ pub fn of_region(region: &Operation, definitions: &Definitions) -> HashMap<Strin
     let members = Vec::from_iter(items.iter().flat_map(|item| item.segment(map::MEMBERS)));
     for (item, argument) in mapped_arguments(region).filter(|(_, it)| is_derived(&it.kind)) {
         if let Some(item) = definitions.of(item).filter(|_| !members.contains(&item)) {
-            let uses = || follow(&operations, argument, &Members::of(item, definitions));
+            let uses = || follow(&operations, argument, &listed_in(item, definitions));
             found
                 .entry(item.operands[0].name.clone())
                 .or_insert_with(uses);
@@ -58,46 +58,44 @@ pub fn of_region(region: &Operation, definitions: &Definitions) -> HashMap<Strin
     found
 }
 
-/// The names of the components that have maps of their own.
-struct Members<'a> {
-    /// Clauses list them. Otherwise flang has found them, as it does `x%a` and `x%b%a`, but none
-    /// with a subscript or a descriptor on the way.
-    are_listed: bool,
-    last: HashSet<&'a str>,
-    on_the_way: HashSet<&'a str>,
-}
-
-impl<'a> Members<'a> {
-    fn of(item: &Operation, definitions: &'a Definitions) -> Self {
-        let members = item.segment(map::MEMBERS).iter();
-        let names = members.filter_map(|it| definitions.of(it)?.get("name"));
-        let (mut last, mut on_the_way) = (HashSet::new(), HashSet::new());
-        for name in names.map(|it| it.trim_matches('"').trim_end_matches(".implicit_map")) {
-            let separator = if name.contains('%') { '%' } else { '.' };
-            let steps = split(name, separator).into_iter().skip(1);
-            let mut path = Vec::from_iter(steps.filter_map(|it| it.split('(').next()));
-            last.extend(path.pop());
-            on_the_way.extend(path);
-        }
-        let are_listed = !last.is_empty() && !map_flags(item).contains(&"implicit");
-        Self {
-            are_listed,
-            last,
-            on_the_way,
-        }
-    }
+/// The paths of the components that clauses list, such as `["b", "a"]` for `x%b(i)%a`.
+fn listed_in<'a>(item: &Operation, definitions: &'a Definitions) -> Vec<Vec<&'a str>> {
+    let members = item.segment(map::MEMBERS).iter();
+    let names = members.filter_map(|it| definitions.of(it)?.get("name"));
+    let paths = names.map(|name| {
+        let steps = split(name.trim_matches('"'), '%').into_iter().skip(1);
+        Vec::from_iter(steps.filter_map(|step| step.split('(').next()))
+    });
+    paths.filter(|path| !path.is_empty()).collect()
 }
 
 /// What a value in the region stands for.
 #[derive(Clone, Default)]
 struct Part<'a> {
     path: Vec<&'a str>,
-    has_subscript: bool,
+    /// The rest of each listed path that leads through it.
+    listed: Vec<&'a [&'a str]>,
     /// It is in the data of a component, and not in the object's own bytes.
     is_beyond: bool,
 }
 
-fn follow(operations: &[&Operation], variable: &Value, members: &Members) -> Uses {
+impl<'a> Part<'a> {
+    fn enter(&mut self, name: &'a str, kind: &str) {
+        // The source leaves out the step to a parent type, which is named after it.
+        let may_be_parent = kind
+            .split('{')
+            .next()
+            .is_some_and(|it| it.ends_with(&format!("T{name}")));
+        let rests = self
+            .listed
+            .iter()
+            .filter_map(|&path| path.strip_prefix(&[name]).or(may_be_parent.then_some(path)));
+        self.listed = rests.collect();
+        self.path.push(name);
+    }
+}
+
+fn follow(operations: &[&Operation], variable: &Value, listed: &[Vec<&str>]) -> Uses {
     const RENAMING: [&str; 5] = [
         "fir.box_addr",
         "fir.box_dims",
@@ -106,7 +104,11 @@ fn follow(operations: &[&Operation], variable: &Value, members: &Members) -> Use
         "fir.rebox",
     ];
     let (mut uses, mut is_constant) = (Uses::default(), false);
-    let mut parts = HashMap::from([(&variable.name, Part::default())]);
+    let object = Part {
+        listed: listed.iter().map(Vec::as_slice).collect(),
+        ..Part::default()
+    };
+    let mut parts = HashMap::from([(&variable.name, object)]);
     for operation in operations {
         for (place, operand) in operation.operands.iter().enumerate() {
             let Some(mut part) = parts.get(&operand.name).cloned() else {
@@ -114,23 +116,16 @@ fn follow(operations: &[&Operation], variable: &Value, members: &Members) -> Use
             };
             let result = operation.results.first().map_or("", |it| &it.kind[..]);
             if operation.is("hlfir.designate") {
-                part.has_subscript |= !operation.segment(designate::SUBSCRIPTS).is_empty();
-                if let Some(name) = operation.get("component").map(|it| it.trim_matches('"')) {
-                    let is_member = members.last.contains(name);
-                    if is_member && members.are_listed {
+                if let Some(name) = operation.get("component") {
+                    part.enter(name.trim_matches('"'), result);
+                    if part.listed.iter().any(|rest| rest.is_empty()) {
                         continue;
-                    }
-                    part.path.push(name);
-                    let is_mapped = match members.are_listed {
-                        true => members.on_the_way.contains(name),
-                        false => is_member && !part.has_subscript && !part.is_beyond,
-                    };
-                    uses.is_any |= !is_mapped;
-                    if !is_mapped && (is_allocatable(result) || is_pointer(result)) {
-                        uses.components.at(&part.path);
-                    } else if !is_mapped && members.are_listed {
-                        // What is only on the way to a list item does not come back.
-                        uses.components.at(&part.path[..part.path.len() - 1]);
+                    } else if part.listed.is_empty() {
+                        // A plain component needs those that it lies in.
+                        let is_plain = !is_allocatable(result) && !is_pointer(result);
+                        uses.components
+                            .at(&part.path[..part.path.len() - usize::from(is_plain)]);
+                        uses.is_any = true;
                     }
                 }
             } else if operation.is("fir.load") && is_descriptor(result) {
@@ -142,7 +137,7 @@ fn follow(operations: &[&Operation], variable: &Value, members: &Members) -> Use
                     let whole = uses.components.at(&part.path);
                     (whole.attaches_all, uses.is_any) = (true, true);
                     // The clauses have chosen what to copy.
-                    whole.maps_all |= !members.are_listed;
+                    whole.maps_all |= listed.is_empty();
                 }
                 let reads = operation.is("fir.load") || operation.is("hlfir.assign") && place == 0;
                 let is_data = !part.path.is_empty() && is_allocatable(&operand.kind);
@@ -156,6 +151,7 @@ fn follow(operations: &[&Operation], variable: &Value, members: &Members) -> Use
             parts.extend(addresses.map(|address| (&address.name, part.clone())));
         }
     }
-    uses.may_change &= !is_constant;
+    // For a pointer, that speaks only of where it points.
+    uses.may_change &= !is_constant || is_pointer(&variable.kind);
     uses
 }

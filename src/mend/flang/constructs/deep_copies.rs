@@ -10,13 +10,59 @@ use anyhow::Result;
 
 use super::component_uses::{self, Components, Uses};
 use super::default_mappers::{COPIED, DefaultMappers, SENT};
-use super::derived_types::{is_derived, is_polymorphic};
-use super::holders::holders_in;
+use super::derived_types::{DerivedType, is_derived, is_polymorphic};
+use super::holders::{holders_in, members_of};
 use super::operations::{
-    add_map, items_of, map, map_by_reference, map_flags, maps_descriptor, without_members,
+    add_map, items_of, map, map_by_reference, map_flags, mapped_arguments, maps_descriptor, target,
+    without_members,
 };
 use crate::mend::Compilation;
-use crate::mend::mlir::{Builder, Module, Operation};
+use crate::mend::mlir::{Builder, Module, Operation, Value};
+
+/// flang adds maps of its own for some components that a region uses. It goes by their last names, so
+/// it can pick others, and gives them the map type of whichever component a clause lists.
+pub fn drop_guesses(module: &mut Module, _: &Compilation) -> Result<()> {
+    let definitions = module.definitions();
+    let is_guess = |item: &&Operation| {
+        item.get("name")
+            .is_some_and(|it| it.ends_with(".implicit_map\""))
+    };
+    let guesses = module.root.all().into_iter().filter(is_guess);
+    let descriptors: HashSet<_> = guesses.map(|it| it.operands[0].name.clone()).collect();
+    let is_dropped = |item: &Value| {
+        definitions
+            .of(item)
+            .is_some_and(|it| descriptors.contains(&it.operands[0].name))
+    };
+    module.root.for_each(&mut |user| {
+        if user.is("omp.target") {
+            let dropped = mapped_arguments(user).filter(|(item, _)| is_dropped(item));
+            let arguments = Vec::from_iter(dropped.map(|(_, argument)| argument.clone()));
+            user.body_mut()
+                .arguments
+                .retain(|(it, _)| !arguments.contains(it));
+            let kept = user
+                .segment(target::MAPS)
+                .iter()
+                .filter(|it| !is_dropped(it));
+            user.set_segment(target::MAPS, kept.cloned().collect());
+        } else if user.is("omp.map.info") && user.segment(map::MEMBERS).iter().any(is_dropped) {
+            let kept = members_of(user).filter(|(member, _)| !is_dropped(member));
+            let (members, paths): (Vec<_>, Vec<_>) = kept
+                .map(|(member, path)| (member.clone(), format!("[{path}]")))
+                .unzip();
+            if members.is_empty() {
+                let results = std::mem::take(&mut user.results);
+                *user = without_members(user);
+                user.results = results;
+            } else {
+                user.set_segment(map::MEMBERS, members);
+                user.set("members_index", format!("[{}]", paths.join(", ")));
+            }
+        }
+    });
+    Ok(())
+}
 
 /// Of an object with maps for some of its components, flang maps no others. Where the region uses
 /// more, the whole gets a map of its own. That is implicit, so that it may be present in part.
@@ -33,16 +79,13 @@ pub fn map_whole_objects(module: &mut Module, _: &Compilation) -> Result<()> {
         );
         let holders: HashSet<_> = items.iter().flat_map(|item| holders_in(item)).collect();
         for item in items.iter().filter(|it| !maps_descriptor(it)) {
-            let is_listed_holder = holders.contains(&item.results[0].name) && !is_implicit(item);
-            if (is_listed_holder || !item.segment(map::MEMBERS).is_empty())
+            if (holders.contains(&item.results[0].name) || !item.segment(map::MEMBERS).is_empty())
                 && uses
                     .get(&item.operands[0].name)
                     .is_some_and(|uses| uses.is_any)
             {
                 let whole = code.operations.push_mut(without_members(item));
-                if !is_implicit(item) {
-                    map_by_reference(whole, COPIED);
-                }
+                map_by_reference(whole, COPIED);
                 add_map(&mut region, whole.giving(&item.results[0].kind));
             }
         }
@@ -59,11 +102,10 @@ fn is_implicit(item: &Operation) -> bool {
 /// What a map takes along, and whether the object's own bytes have to come back.
 type Choice = (Components, bool);
 
-/// Taking no more than a region uses saves the transfers, and cannot be seen.
+/// Taking no more than a region uses saves the transfers.
 fn choose(item: &Operation, is_holder: bool, uses: Option<&Uses>) -> Choice {
     let is_parent = !item.segment(map::MEMBERS).is_empty();
     match uses.filter(|_| is_implicit(item)) {
-        Some(uses) if is_parent => (Components::default(), uses.may_change),
         Some(uses) => (uses.components.clone(), uses.may_change),
         None if is_parent || is_holder || is_implicit(item) => (Components::default(), true),
         None => {
@@ -81,7 +123,7 @@ fn choose(item: &Operation, is_holder: bool, uses: Option<&Uses>) -> Choice {
 
 pub fn choose_mappers(module: &mut Module, _: &Compilation) -> Result<()> {
     let (definitions, mut mappers) = (module.definitions(), DefaultMappers::of(module));
-    let mut choices = HashMap::new();
+    let (mut choices, mut changed_types) = (HashMap::new(), HashSet::new());
     for construct in module.root.all() {
         let items = items_of(construct, &definitions);
         let holders: HashSet<_> = items.iter().flat_map(|item| holders_in(item)).collect();
@@ -94,6 +136,14 @@ pub fn choose_mappers(module: &mut Module, _: &Compilation) -> Result<()> {
                 uses.as_ref()
                     .and_then(|uses| uses.get(&item.operands[0].name)),
             );
+            if uses.is_some_and(|uses| uses.may_change) {
+                changed_types.extend(
+                    mappers
+                        .types
+                        .element_of(&item.operands[0].kind)
+                        .map(|it| it.name),
+                );
+            }
             choices.insert(result.clone(), choose(item, holders.contains(result), uses));
         }
     }
@@ -123,10 +173,21 @@ pub fn choose_mappers(module: &mut Module, _: &Compilation) -> Result<()> {
         let (components, may_change) = choices
             .remove(&item.results[0].name)
             .unwrap_or_else(as_it_was);
-        // A `nowait` region would otherwise put back what the host has changed meanwhile.
-        let is_only_sent = !may_change && mappers.has_descriptors(&kind);
+        // A `nowait` region would otherwise put back what the host has changed meanwhile. But where
+        // regions overlap, the last must bring back what another has written.
+        let is_changed = |it: DerivedType| changed_types.contains(&it.name);
+        let is_only_sent = !may_change
+            && !mappers.types.element_of(&kind).is_some_and(is_changed)
+            && mappers.has_descriptors(&kind);
         let mut code = Builder::at(&item.location);
         item.remove("mapper_id");
+        // Under `defaultmap(present)` it is enough that the data of its components is.
+        if is_implicit(&item)
+            && map_flags(&item).contains(&"present")
+            && mappers.has_descriptors(&kind)
+        {
+            map_by_reference(&mut item, COPIED);
+        }
         let own = Some(if is_only_sent { SENT } else { COPIED });
         if let Some(symbol) = mappers.symbol_for(&kind, &components, own, &item.location) {
             item.set("mapper_id", symbol);

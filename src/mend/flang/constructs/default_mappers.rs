@@ -28,7 +28,7 @@ type Task = (String, Components, Option<&'static str>);
 
 #[derive(Default)]
 pub struct DefaultMappers {
-    types: DerivedTypes,
+    pub types: DerivedTypes,
     /// The symbols of flang's.
     pub predefined: HashSet<String>,
     /// The symbols of the program's, by the names of their types.

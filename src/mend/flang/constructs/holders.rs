@@ -12,19 +12,20 @@ use super::operations::{
     change_maps, data, items_of, map, map_flags, maps_descriptor, without_members,
 };
 use crate::mend::Compilation;
-use crate::mend::mlir::{Builder, Definitions, Module, Operation};
+use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
+
+/// Each with the numbers of the components that lead to it, such as `0, 2`.
+pub(super) fn members_of(parent: &Operation) -> impl Iterator<Item = (&Value, &str)> {
+    let paths = parent.get("members_index").unwrap_or_default();
+    (parent.segment(map::MEMBERS).iter()).zip(paths.trim_matches(['[', ']']).split("], ["))
+}
 
 /// The members that others lie in, as `b(k)` is in `map(b(k)%u)`.
 pub(super) fn holders_in(parent: &Operation) -> impl Iterator<Item = &String> {
-    let paths = parent.get("members_index").unwrap_or_default();
-    let paths = paths.trim_matches(['[', ']']).split("], [");
-    let members = parent.segment(map::MEMBERS).iter().zip(paths.clone());
-    members
-        .filter(move |(_, path)| {
-            paths
-                .clone()
-                .any(|other| other.starts_with(&format!("{path},")))
-        })
+    let is_holder =
+        |path: &str| members_of(parent).any(|(_, other)| other.starts_with(&format!("{path},")));
+    members_of(parent)
+        .filter(move |(_, path)| is_holder(path))
         .map(|(member, _)| &member.name)
 }
 

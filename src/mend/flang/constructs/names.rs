@@ -26,7 +26,7 @@ pub fn name_variables(module: &mut Module, _: &Compilation) -> Result<()> {
         let own = item
             .get("name")
             .filter(|name| *name != "\"\"")
-            .map(|name| as_component(&without_scope(name)));
+            .map(without_scope);
         let inherited = [&item.operands[0], &item.results[0]].map(|it| names.get(&it.name));
         let Some(name) = own.or(inherited.into_iter().flatten().next().cloned()) else {
             continue;
@@ -74,14 +74,6 @@ fn without_scope(quoted: &str) -> String {
         .filter(|_| quoted.starts_with("\"_Q"))
     {
         Some((_, rest)) => format!("\"{rest}"),
-        None => quoted.into(),
-    }
-}
-
-/// A component that no clause lists is called `"grid.cells.implicit_map"`.
-fn as_component(quoted: &str) -> String {
-    match quoted.strip_suffix(".implicit_map\"") {
-        Some(path) => path.replace('.', "%") + "\"",
         None => quoted.into(),
     }
 }
