@@ -42,8 +42,11 @@ pub struct Uses {
     pub may_change: bool,
 }
 
-/// By the variables of the region's maps.
+/// By the variables of the region's maps. Any other operation has none.
 pub fn of_region(region: &Operation, definitions: &Definitions) -> HashMap<String, Uses> {
+    if !region.is("omp.target") {
+        return HashMap::new();
+    }
     let (operations, mut found) = (region.all(), HashMap::new());
     let items = items_of(region, definitions);
     let members = Vec::from_iter(items.iter().flat_map(|item| item.segment(map::MEMBERS)));

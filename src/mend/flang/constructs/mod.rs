@@ -29,6 +29,7 @@ pub mod sections_of_arrays;
 pub mod static_variables;
 pub mod tasks;
 pub mod temporary_descriptors;
+pub mod whole_objects;
 pub mod worksharing;
 
 mod component_uses;
