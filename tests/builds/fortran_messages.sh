@@ -83,3 +83,8 @@ grep -F "$omp target data map(to: density)" report
 grep -w pressure report
 LIBOMPTARGET_INFO=16 on_target ./flow 2>&1 | grep -F 'launching solver::step (line 5)'
 fails_with "flow.f90:12:.*'view, which is not contiguous" on_target ./flow scatter
+
+printf '%s\n' 'type mesh' 'real, allocatable :: cells(:)' 'end type' 'type(mesh) :: grid' 'allocate (grid%cells(4))' \
+  "$omp target" 'grid%cells(1) = 1' "$omp end target" end >mesh.f90
+fc mesh.f90 -o mesh
+LIBOMPTARGET_INFO=transfers on_target ./mesh 2>&1 | grep -F 'copying grid%cells from the device'

@@ -1,5 +1,6 @@
 ! An object takes its allocatable components along, at any depth, in a clause of any kind or in none.
 ! ENV[apu]: HSA_XNACK=0
+! FINDS: unwritten-copy.*'(one|list|type\()
 module bodies
   implicit none
   type :: cell
@@ -94,7 +95,7 @@ program deep_copies
   type(body), allocatable :: some(:)
   type(cell), allocatable :: many(:)
   type(cell), pointer :: cells(:)
-  type(link) :: list
+  type(link) :: list, copy
 
   allocate (some(2))
   call fill(one)
@@ -160,6 +161,9 @@ program deep_copies
   list%next%next%value = 9
   !$omp end target
   if (list%next%next%value /= 9) error stop "a recursive type"
+  ! This reads the types in the descriptors, which `from` must not have overwritten.
+  copy = list
+  if (copy%next%next%value /= 9) error stop "a descriptor's type"
 
   ! A mapper that took stack for each element would run out of it.
   allocate (many(100000))

@@ -1,5 +1,6 @@
 ! `thread_limit` holds on combined constructs in flang's default version of OpenMP, which stays in force.
 ! FLAGS: -fopenmp-version=31 -cpp
+! ENV[host]: OMP_NUM_THREADS_DEV=4
 program thread_limit_by_default
   use omp_lib
   implicit none

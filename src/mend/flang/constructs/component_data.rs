@@ -13,7 +13,9 @@ use super::default_mappers::attach;
 use super::derived_types::is_pointer;
 use super::element_sizes::byte_range;
 use super::holders::{holders_in, is_listed};
-use super::operations::{data, empty_unless, items_of, map, map_clause, maps_descriptor};
+use super::operations::{
+    data, empty_unless, items_of, map, map_clause, maps_descriptor, written_name,
+};
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
 
@@ -44,11 +46,7 @@ pub fn map_alone(module: &mut Module, _: &Compilation) -> Result<()> {
                 *it != parent.results[0] && !parent.segment(map::MEMBERS).contains(it)
             });
             for data in leaves_of(parent, &definitions) {
-                let kin = items.iter().filter(|it| it.operands[0] == data.operands[0]);
-                let names = kin
-                    .filter_map(|it| it.get("name"))
-                    .map(|it| it.trim_matches('"'));
-                let name = names.max().unwrap_or_default();
+                let name = written_name(data, &items);
                 maps.push(map_data(&mut code, data, name, &definitions));
                 if !construct.is(data::EXIT) {
                     maps.push(attach_section(&mut code, data, name, &definitions));

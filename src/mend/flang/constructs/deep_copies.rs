@@ -9,10 +9,12 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use super::component_uses::{self, Components, Uses};
-use super::default_mappers::{COPIED, DefaultMappers, SENT};
+use super::default_mappers::{COPIED, DefaultMappers, SENT, Task};
 use super::derived_types::{is_derived, is_polymorphic};
 use super::holders::holders_in;
-use super::operations::{items_of, map, map_by_reference, map_flags, maps_descriptor};
+use super::operations::{
+    items_of, map, map_by_reference, map_flags, maps_descriptor, written_name,
+};
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Module, Operation};
 
@@ -36,7 +38,7 @@ fn components_for(item: &Operation, is_holder: bool, uses: Option<&Uses>) -> Com
 /// What the constructs of a file need of its maps, which are known by the names of their results.
 #[derive(Default)]
 struct Needs {
-    components: HashMap<String, Components>,
+    tasks: HashMap<String, Task>,
     /// Those of objects in no clause, whose own bytes need not come back. A `nowait` region would
     /// otherwise put back what the host has changed meanwhile.
     only_sent: HashSet<String>,
@@ -50,11 +52,19 @@ impl Needs {
             let items = items_of(construct, &definitions);
             let holders: HashSet<_> = items.iter().flat_map(|item| holders_in(item)).collect();
             let of_variables = component_uses::of_region(construct, &definitions);
-            for item in items {
+            for item in &items {
                 let (result, variable) = (&item.results[0].name, &item.operands[0]);
                 let uses = of_variables.get(&variable.name);
                 let components = components_for(item, holders.contains(result), uses);
-                needs.components.insert(result.clone(), components);
+                let name = Some(written_name(item, &items).to_owned());
+                needs.tasks.insert(
+                    result.clone(),
+                    Task {
+                        variable: name,
+                        components,
+                        own: None,
+                    },
+                );
                 match uses.zip(mappers.types.element_of(&variable.kind)) {
                     Some((uses, kind)) if uses.may_change => drop(changed_types.insert(kind.name)),
                     Some((_, kind))
@@ -98,16 +108,20 @@ pub fn choose_mappers(module: &mut Module, _: &Compilation) -> Result<()> {
             map_by_reference(&mut item, COPIED);
         }
         // A map of no construct's is in one of the program's mappers.
-        let components = needs.components.remove(&result).unwrap_or(Components {
-            maps_all: has_flangs,
-            ..Components::default()
+        let mut task = needs.tasks.remove(&result).unwrap_or_else(|| Task {
+            components: Components {
+                maps_all: has_flangs,
+                ..Components::default()
+            },
+            ..Task::default()
         });
         let own = if needs.only_sent.contains(&result) {
             SENT
         } else {
             COPIED
         };
-        if let Some(symbol) = mappers.symbol_for(&kind, &components, Some(own), &item.location) {
+        task.own = Some(own);
+        if let Some(symbol) = mappers.symbol_for(&kind, task, &item.location) {
             item.set("mapper_id", symbol);
             if let Some(place) = places.get(&result) {
                 let descriptor = code.load(&item.operands[0]);

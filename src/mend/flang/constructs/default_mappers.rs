@@ -9,7 +9,7 @@ use omptarget_record::fortran::source_name;
 
 use super::component_uses::Components;
 use super::derived_types::{
-    DerivedType, DerivedTypes, is_allocatable, is_descriptor, is_polymorphic, rank,
+    DerivedType, DerivedTypes, is_allocatable, is_derived, is_descriptor, is_polymorphic, rank,
 };
 use super::operations::{
     BYTES, call, declare, map_by_reference, map_of_bytes, name_of, new_bounds,
@@ -23,8 +23,15 @@ pub const SENT: &str = "to|implicit";
 /// In a mapper, the runtime takes this for a range that is only looked up.
 const LOOKED_UP: &str = "literal|implicit";
 
-/// The type, what goes along, and the flags for the object's own bytes unless an outer one has them.
-type Task = (String, Components, Option<&'static str>);
+/// What a mapper is to do for an object.
+#[derive(Clone, Default, PartialEq)]
+pub struct Task {
+    /// For messages. Without one, they name the type.
+    pub variable: Option<String>,
+    pub components: Components,
+    /// The flags for the object's own bytes, unless an outer one has those.
+    pub own: Option<&'static str>,
+}
 
 #[derive(Default)]
 pub struct DefaultMappers {
@@ -34,7 +41,7 @@ pub struct DefaultMappers {
     /// The symbols of the program's, by the names of their types.
     declared: HashMap<String, String>,
     /// A mapper's place here is in its name.
-    tasks: Vec<Task>,
+    tasks: Vec<(String, Task)>,
     made: Vec<Operation>,
     checks: BTreeSet<String>,
 }
@@ -95,33 +102,27 @@ impl DefaultMappers {
     }
 
     /// The symbol of the mapper for the elements of `kind`, if they need one.
-    pub fn symbol_for(
-        &mut self,
-        kind: &str,
-        wanted: &Components,
-        own: Option<&'static str>,
-        location: &str,
-    ) -> Option<String> {
-        let element = (self.types.element_of(kind)).filter(|_| self.is_needed(kind, wanted))?;
+    pub fn symbol_for(&mut self, kind: &str, mut task: Task, location: &str) -> Option<String> {
+        let element =
+            (self.types.element_of(kind)).filter(|_| self.is_needed(kind, &task.components))?;
         if let Some(symbol) = self.declared.get(&element.name) {
             return Some(symbol.clone());
         }
-        let task = (element.name.clone(), wanted.clone(), own);
-        let known = self.tasks.iter().position(|it| *it == task);
+        let key = (element.name.clone(), task.clone());
+        let known = self.tasks.iter().position(|it| *it == key);
         let mut name = format!(
             "{}.components.{}",
             element.name,
             known.unwrap_or(self.tasks.len())
         );
-        let mut wanted = task.1.clone();
         if known.is_none() {
-            self.tasks.push(task);
+            self.tasks.push(key);
         } else if !self.is_made(&name) {
             // It is still being made, so its type is recursive.
-            (name, wanted) = (name + RECURSIVE_MAPPER, Components::default());
+            (name, task.components) = (name + RECURSIVE_MAPPER, Components::default());
         }
         if !self.is_made(&name) {
-            let body = self.body(&element, &wanted, own, location);
+            let body = self.body(&element, &task, location);
             let mut code = Builder::at(location);
             (code.add("omp.declare_mapper", &[]))
                 .with("sym_name", format!("\"{name}\""))
@@ -136,34 +137,37 @@ impl DefaultMappers {
         self.made.iter().any(|mapper| name_of(mapper) == name)
     }
 
-    fn body(
-        &mut self,
-        element: &DerivedType,
-        wanted: &Components,
-        own: Option<&str>,
-        location: &str,
-    ) -> Block {
-        let mut code = Builder::at(location);
+    fn body(&mut self, element: &DerivedType, task: &Task, location: &str) -> Block {
+        let (mut code, wanted) = (Builder::at(location), &task.components);
         let object = Value::new(&format!("!fir.ref<{}>", element.written));
-        let owner = source_name(&element.name, false);
-        let owner = format!("type({})", owner.rsplit(':').next().unwrap_or_default());
-        let whole = own.map(|flags| named(map_of(&mut code, &object, flags), &owner));
+        let owner = task.variable.clone().unwrap_or_else(|| {
+            let scoped = source_name(&element.name, false);
+            format!("type({})", scoped.rsplit(':').next().unwrap_or_default())
+        });
+        let whole = task
+            .own
+            .map(|flags| named(map_of(&mut code, &object, flags), &owner));
         let mut items = Vec::from_iter(whole);
         for (index, (component, kind)) in element.components.iter().enumerate() {
-            let (name, inner) = (format!("{owner}%{component}"), wanted.inside(component));
+            let name = format!("{owner}%{component}");
+            let inner = Task {
+                // A mapper for every path would be too many.
+                variable: wanted.named.contains_key(component).then(|| name.clone()),
+                components: wanted.inside(component),
+                own: is_descriptor(kind).then_some(COPIED),
+            };
             let field = (code.add("fir.coordinate_of", &[&object]))
                 .with("baseType", &object.kind)
                 .with("field_indices", format!("array<i32: {index}>"))
                 .giving(&format!("!fir.ref<{kind}>"));
             let is_mapped = is_mapped(wanted, component, kind);
             if !is_descriptor(kind) {
-                if let Some(mapper) = self.symbol_for(kind, &inner, None, location) {
+                if let Some(mapper) = self.symbol_for(kind, inner, location) {
                     let part = map_of(&mut code, &field, COPIED).with("mapper_id", mapper);
                     items.push(named(part, &name));
                 }
             } else if is_mapped || wanted.attaches_all || wanted.named.contains_key(component) {
-                let mapper =
-                    is_mapped.then(|| self.symbol_for(kind, &inner, Some(COPIED), location));
+                let mapper = is_mapped.then(|| self.symbol_for(kind, inner, location));
                 let descriptor = code.load(&field);
                 let element_bytes = match mapper {
                     Some(Some(_)) => self.declared_bytes(&mut code, &descriptor, &name),
@@ -257,8 +261,10 @@ fn map_data<'a>(
 /// Points the device's copy of a descriptor, if there is one, at the data that has the byte `start`.
 /// That also copies the bounds, whatever the object's own map type.
 pub fn attach(code: &mut Builder, descriptor: &Value, start: &Value, name: &str) -> Value {
-    // A `CFI_cdesc_t` has three words, and three more for each dimension.
-    let bytes = code.constant(24 * (1 + rank(&descriptor.kind)) as i64, "index");
+    // A `CFI_cdesc_t` has three words, and three more for each dimension. flang adds two for a type.
+    let has_type = is_derived(&descriptor.kind) || is_polymorphic(&descriptor.kind);
+    let words = 3 * (1 + rank(&descriptor.kind)) + 2 * usize::from(has_type);
+    let bytes = code.constant(8 * words as i64, "index");
     let range = new_bounds(code, start, &bytes);
     let field = code
         .add("fir.box_offset", &[descriptor])

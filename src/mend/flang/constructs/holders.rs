@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use super::operations::{
-    change_maps, data, items_of, map, map_flags, maps_descriptor, without_members,
+    change_maps, data, items_of, map, map_flags, maps_descriptor, without_members, written_name,
 };
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
@@ -82,13 +82,8 @@ fn update_each_alone(
     };
     let mut kept = Vec::new();
     for item in items.iter().filter(is_copied) {
-        let kin = items.iter().filter(|it| it.operands[0] == item.operands[0]);
-        let mut names = [item]
-            .into_iter()
-            .chain(kin)
-            .filter_map(|it| it.get("name"));
         let alone = code.operations.push_mut(without_members(item));
-        alone.set("name", names.find(|&name| name != "\"\"").unwrap_or("\"\""));
+        alone.set("name", format!("\"{}\"", written_name(item, &items)));
         kept.push(alone.giving(&item.results[0].kind));
     }
     update.set_segment(data::MAPS, kept);

@@ -152,6 +152,22 @@ pub fn items_of<'a>(construct: &Operation, definitions: &'a Definitions) -> Vec<
         .collect()
 }
 
+/// What the source calls one of a construct's `items`. For data, its descriptor has that.
+pub fn written_name<'a>(item: &'a Operation, items: &[&'a Operation]) -> &'a str {
+    let kin = items
+        .iter()
+        .copied()
+        .filter(|it| it.operands[0] == item.operands[0]);
+    let names = [item]
+        .into_iter()
+        .chain(kin)
+        .filter_map(|it| it.get("name"));
+    names
+        .map(|it| it.trim_matches('"'))
+        .find(|it| !it.is_empty())
+        .unwrap_or_default()
+}
+
 /// Adds a map to a construct of any kind.
 pub fn add_item(construct: &mut Operation, item: Value) {
     match map_clause(construct).filter(|_| !construct.is("omp.target")) {
