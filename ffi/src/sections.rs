@@ -119,7 +119,11 @@ fn read_records(size: usize, read: impl Fn(usize) -> Record) -> Option<SmallVec<
         });
         records.push(record);
         if is_last {
-            return Some(records);
+            // With a size of zero this may be whatever lies on the stack.
+            let steps_by_elements = |it: &Record| {
+                (1..1 << 40).contains(&it.stride) && it.stride.is_multiple_of(record.stride)
+            };
+            return (size > 0 || records.iter().all(steps_by_elements)).then_some(records);
         }
     }
     None
@@ -218,6 +222,22 @@ mod tests {
     fn a_byte_count_in_place_of_the_record_count_is_recognised() {
         let records = [[0, 1, 96], [0, 1, 24], [1, 3, 8], [0, 1, 4]];
         assert_eq!(runs(12, &records, false), (vec![4, 12, 20], 4));
+    }
+
+    #[test]
+    fn leftovers_on_the_stack_do_not_pass_for_an_empty_section() {
+        let is_read = |records: [[usize; 3]; 3]| {
+            let record = |[offset, count, stride]: [usize; 3]| Record {
+                offset,
+                count,
+                stride,
+            };
+            read_records(0, |index| record(records[index])).is_some()
+        };
+        assert!(is_read([[1, 2, 24], [1, 0, 8], [0, 1, 4]]));
+        assert!(!is_read([[1, 2, 24], [7, 0, 0], [0, 1, 4]]));
+        assert!(!is_read([[1, 2, 0x7ffd_1234_5678], [1, 0, 8], [0, 1, 4]]));
+        assert!(!is_read([[1, 2, 24], [1, 0, 8], [0, 1, 0x7ffd_1234_5678]]));
     }
 
     #[test]

@@ -3,6 +3,7 @@
 // ARGS[22]: two-sections
 // ARGS[22]: between-members
 // ARGS[19]: alone
+// REPEAT[19]: 20
 // FAILS-WITH[22]: strided section .*block\.line.*'target update' of its own
 // FAILS-WITH[19]: strided section .*block\.grid.*before clang 22
 #include "check.h"
