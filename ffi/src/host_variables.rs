@@ -1,7 +1,6 @@
 //! A variable's `_ALL` form is for the host too (OpenMP 6.0, 3.2), and libomp does not read it.
 
 use std::env;
-use std::ffi::CString;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use omptarget_plugin_api::Controls;
@@ -24,9 +23,7 @@ pub fn pass_on() {
         if let Some(value) = value.filter(|_| env::var_os(name).is_none())
             && let Some(libomp) = libomp()
         {
-            let setting = CString::new(format!("{name}={value}")).expect("it has no NUL");
-            // SAFETY: the setting is a C string.
-            unsafe { (libomp.set_defaults)(setting.as_ptr()) };
+            libomp.set_variable(name, value.into());
         }
     }
 }

@@ -3,7 +3,7 @@
 //! We do not link it: its name differs between distributions, and a preloaded runtime finds itself
 //! in shells and interpreters too. The program that has `target` constructs brings it in.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::mem;
 use std::sync::OnceLock;
 
@@ -27,8 +27,8 @@ pub struct Libomp {
     pub wall_time: extern "C" fn() -> f64,
     pub default_device: extern "C" fn() -> c_int,
     pub set_default_device: extern "C" fn(c_int),
-    /// Takes `NAME=value`, as if it were in the environment.
-    pub set_defaults: unsafe extern "C" fn(*const c_char),
+    /// Takes `NAME=value`.
+    set_defaults: unsafe extern "C" fn(*const c_char),
     pub thread_number: extern "C" fn(&Ident) -> i32,
     /// All that libomp has, its helpers included.
     pub thread_count: extern "C" fn(&Ident) -> i32,
@@ -56,6 +56,13 @@ pub struct Libomp {
 }
 
 impl Libomp {
+    /// As if the variable were in the environment.
+    pub fn set_variable(&self, name: &str, value: i64) {
+        let setting = CString::new(format!("{name}={value}")).expect("it has no NUL");
+        // SAFETY: the setting is a C string.
+        unsafe { (self.set_defaults)(setting.as_ptr()) };
+    }
+
     /// Whether to keep away from libomp. While another thread ends the process it may shut down, and
     /// a thread that it does not know would then start it again, which aborts.
     #[inline]

@@ -1,7 +1,6 @@
 //! `OMPTARGET_DEVICE_BY_RANK`: each process of an MPI job gets its own default device.
 
 use std::cell::Cell;
-use std::ffi::CString;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -59,10 +58,8 @@ pub fn choose_default_device() {
         && let Some(libomp) = libomp()
         && !IS_CHOSEN.swap(true, Ordering::Relaxed)
     {
-        let setting = CString::new(format!("OMP_DEFAULT_DEVICE={device}")).expect("it has no NUL");
         // The first is for threads that libomp has yet to meet, and the second for this one.
-        // SAFETY: the setting is a C string.
-        unsafe { (libomp.set_defaults)(setting.as_ptr()) };
+        libomp.set_variable("OMP_DEFAULT_DEVICE", device.into());
         (libomp.set_default_device)(device);
     }
 }

@@ -109,6 +109,11 @@ impl Builder {
             .giving("i1")
     }
 
+    pub fn is_not_null(&mut self, address: &Value) -> Value {
+        let (number, zero) = (self.convert(address, "index"), self.constant(0, "index"));
+        self.differ(&number, &zero)
+    }
+
     pub fn exceeds(&mut self, left: &Value, right: &Value) -> Value {
         self.add("arith.cmpi", &[left, right])
             .with("predicate", "4 : i64")

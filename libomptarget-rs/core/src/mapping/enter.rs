@@ -63,7 +63,7 @@ fn survey(plan: &mut Plan, table: &mut Table, context: &Context<'_>) -> Result<(
         };
         plan.found.push(found);
         if item.is_pointer() {
-            let pointee = partly_mapped(plan, index).or_else(|| table.find_pointee(item.pointee));
+            let pointee = find_pointee(plan, table, index);
             pointee.map_or(Ok(()), |id| follow(&mut plan.follows, table, context, id))?;
             plan.pointees.push(pointee);
         }
@@ -81,11 +81,14 @@ fn survey(plan: &mut Plan, table: &mut Table, context: &Context<'_>) -> Result<(
 
 /// A pointer follows the item that it points at. If that was implicit, its first byte need not be
 /// among those that are present.
-fn partly_mapped(plan: &Plan, pointer: usize) -> Option<EntryId> {
-    let index = pointer.checked_sub(1)?;
-    let item = &plan.items[index];
-    plan.found[index]
-        .filter(|_| item.has(MapFlags::IMPLICIT) && item.begin == plan.items[pointer].pointee)
+fn find_pointee(plan: &Plan, table: &Table, pointer: usize) -> Option<EntryId> {
+    let address = plan.items[pointer].pointee;
+    let is_its_item = |&index: &usize| {
+        plan.items[index].has(MapFlags::IMPLICIT) && plan.items[index].begin == address
+    };
+    let item = pointer.checked_sub(1).filter(is_its_item);
+    item.and_then(|index| plan.found[index])
+        .or_else(|| table.find_pointee(address))
 }
 
 fn find_global(table: &Table, host: usize) -> Option<EntryId> {
@@ -267,8 +270,7 @@ fn attach_pointers(plan: &mut Plan, table: &mut Table, context: &Context<'_>) {
     for index in 0..plan.items.len() {
         if plan.items[index].is_pointer() {
             let before = plan.pointees[pointees.next().expect("endless")];
-            let now = partly_mapped(plan, index)
-                .or_else(|| table.find_pointee(plan.items[index].pointee));
+            let now = find_pointee(plan, table, index);
             let pointee = settle(&mut plan.touched, table, context, before, now);
             // A region goes through all that it touched when it ends.
             if let Some(touch) = pointee

@@ -133,8 +133,7 @@ fn map_data(code: &mut Builder, data: &Operation, name: &str, definitions: &Defi
         data.clone(),
         code.load(&data.segment(map::BASE_ADDRESS_FIELD)[0]),
     );
-    let (number, zero) = (code.convert(&address, "index"), code.constant(0, "index"));
-    let has_data = code.differ(&number, &zero);
+    let has_data = code.is_not_null(&address);
     empty_unless(code, &mut alone, &has_data, definitions);
     alone.set_segment(map::BASE_ADDRESS_FIELD, Vec::new());
     alone.operands[0] = address.clone();

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 
-use super::derived_types::{DerivedTypes, is_array, split};
+use super::derived_types::{DerivedTypes, is_array, is_derived, split};
 use super::operations::designate::{COMPONENT_SHAPE, SUBSCRIPTS};
 use super::operations::{
     add_item, items_of, map, map_by_reference, map_clause, map_flags, maps_descriptor, new_bounds,
@@ -206,7 +206,7 @@ fn holders_of_several_elements<'a>(
         return Vec::new();
     }
     let is_holder = |item: &&Operation| {
-        let is_derived = (item.get("var_type")).is_some_and(|kind| kind.contains("!fir.type<"));
+        let is_derived = item.get("var_type").is_some_and(is_derived);
         let has_bounds = !item.segment(map::BOUNDS).is_empty();
         is_derived && (has_bounds || item.get("partial_map") == Some("true"))
     };

@@ -8,24 +8,21 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::operations::{
-    add_item, data, hidden, items_of, map, map_by_reference, map_clause, map_flags, name_of,
-    without_members,
+    add_item, data, hidden, items_of, map, map_by_reference, map_clause, map_flags, without_members,
 };
-use super::static_variables::storage_of;
+use super::static_variables::{storage_of, variables};
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Module, Operation};
 
 /// The whole variable gets a map that copies nothing, and a section one that hides whose it is.
 pub fn add_plain_maps(module: &mut Module, _: &Compilation) -> Result<()> {
     let definitions = module.definitions();
-    let declared = module
-        .root
-        .children()
-        .filter(|it| it.is("fir.global"))
-        .filter_map(|variable| {
-            let is_linked = variable.get("omp.declare_target")?.contains("(link)");
-            Some((format!("@{}", name_of(variable)), is_linked))
-        });
+    let declared = variables(module).filter_map(|(symbol, variable)| {
+        Some((
+            symbol,
+            variable.get("omp.declare_target")?.contains("(link)"),
+        ))
+    });
     let declared: HashMap<_, _> = declared.collect();
     module.root.rewrite(&mut |mut construct, _| {
         let mut code = Builder::at(&construct.location);

@@ -11,7 +11,7 @@ use anyhow::Result;
 use super::component_uses::{self, Components, Uses};
 use super::default_mappers::{COPIED, DefaultMappers, SENT, Task};
 use super::derived_types::{is_derived, is_polymorphic};
-use super::holders::holders_in;
+use super::holders::holders_among;
 use super::operations::{
     items_of, map, map_by_reference, map_flags, maps_descriptor, written_name,
 };
@@ -29,7 +29,7 @@ fn components_for(item: &Operation, is_holder: bool, uses: Option<&Uses>) -> Com
         return components;
     }
     components.maps_all = true;
-    match is_holder || !item.segment(map::MEMBERS).is_empty() {
+    match is_holder {
         true => Components::default(),
         false => components,
     }
@@ -50,7 +50,7 @@ impl Needs {
         let (mut in_no_clause, mut changed_types) = (Vec::new(), HashSet::new());
         for construct in module.root.all() {
             let items = items_of(construct, &definitions);
-            let holders: HashSet<_> = items.iter().flat_map(|item| holders_in(item)).collect();
+            let holders = holders_among(&items);
             let of_variables = component_uses::of_region(construct, &definitions);
             for item in &items {
                 let (result, variable) = (&item.results[0].name, &item.operands[0]);

@@ -92,11 +92,7 @@ impl DefaultMappers {
                 .components
                 .iter()
                 .any(|(name, kind)| match is_descriptor(kind) {
-                    true => {
-                        is_mapped(wanted, name, kind)
-                            || wanted.attaches_all
-                            || wanted.named.contains_key(name)
-                    }
+                    true => is_attached(wanted, name, kind),
                     false => self.is_needed(kind, &wanted.inside(name)),
                 })
     }
@@ -166,7 +162,7 @@ impl DefaultMappers {
                     let part = map_of(&mut code, &field, COPIED).with("mapper_id", mapper);
                     items.push(named(part, &name));
                 }
-            } else if is_mapped || wanted.attaches_all || wanted.named.contains_key(component) {
+            } else if is_attached(wanted, component, kind) {
                 let mapper = is_mapped.then(|| self.symbol_for(kind, inner, location));
                 let descriptor = code.load(&field);
                 let element_bytes = match mapper {
@@ -204,7 +200,7 @@ impl DefaultMappers {
         if rank(kind) > 0 {
             let start = code.add("fir.box_addr", &[descriptor]).giving(BYTES);
             let address = code.convert(&start, "index");
-            let check = format!("{CHECK_ELEMENTS}{}", place);
+            let check = format!("{CHECK_ELEMENTS}{place}");
             call(code, &check, &[&address, &actual, &declared]);
             self.checks.insert(check);
         }
@@ -225,6 +221,10 @@ impl DefaultMappers {
 /// A pointer's target never is.
 fn is_mapped(wanted: &Components, name: &str, kind: &str) -> bool {
     is_allocatable(kind) && (wanted.maps_all || wanted.named.contains_key(name))
+}
+
+fn is_attached(wanted: &Components, name: &str, kind: &str) -> bool {
+    is_mapped(wanted, name, kind) || wanted.attaches_all || wanted.named.contains_key(name)
 }
 
 fn map_of<'a>(code: &'a mut Builder, address: &Value, flags: &str) -> &'a mut Operation {
@@ -252,8 +252,7 @@ fn map_data<'a>(
         let [_, extent, _] = read.giving_several("index");
         bytes = code.arithmetic("muli", &bytes, &extent);
     }
-    let (address, zero) = (code.convert(&start, "index"), code.constant(0, "index"));
-    let has_data = code.differ(&address, &zero);
+    let (has_data, zero) = (code.is_not_null(&start), code.constant(0, "index"));
     let bytes = code.select(&has_data, &bytes, &zero);
     map_of_bytes(code, &start, &bytes, flags)
 }

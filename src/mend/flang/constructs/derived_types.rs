@@ -43,7 +43,7 @@ impl DerivedTypes {
 }
 
 /// `kind`, without the derived type inside it.
-fn wrappers(kind: &str) -> &str {
+pub fn wrappers(kind: &str) -> &str {
     kind.split(START).next().unwrap_or_default()
 }
 

@@ -6,6 +6,7 @@
 
 use anyhow::Result;
 
+use super::derived_types::{is_polymorphic, wrappers};
 use super::operations::{bounds, descriptor_of, map, map_flags, new_bounds};
 use crate::mend::Compilation;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation, Value};
@@ -57,8 +58,7 @@ pub(super) fn byte_range(
 /// What one step of the map's bounds stands for, if flang gets that wrong.
 fn element_bytes(item: &Operation, definitions: &Definitions, code: &mut Builder) -> Option<Value> {
     let (variable, kind) = (&item.operands[0], item.get("var_type")?);
-    let outside_components = kind.split("!fir.type<").next()?;
-    let (_, character) = outside_components.split_once("!fir.char<").unzip();
+    let (_, character) = wrappers(kind).split_once("!fir.char<").unzip();
 
     let Some(variable) = descriptor_of(item, definitions) else {
         let is_array =
@@ -82,7 +82,7 @@ fn element_bytes(item: &Operation, definitions: &Definitions, code: &mut Builder
     let descriptor = variable.inside("!fir.ref")?;
     let has_any_rank = kind.starts_with("!fir.array<*:");
     // A mapper goes by the declared type.
-    let is_polymorphic = descriptor.starts_with("!fir.class<")
+    let is_polymorphic = is_polymorphic(descriptor)
         && !item.segment(map::BOUNDS).is_empty()
         && !item.has("mapper_id");
     if descriptor.starts_with("!fir.boxchar<")

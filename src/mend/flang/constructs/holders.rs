@@ -29,6 +29,16 @@ pub(super) fn holders_in(parent: &Operation) -> impl Iterator<Item = &String> {
         .map(|(member, _)| &member.name)
 }
 
+/// Those of a construct's maps that others lie in, whether as their parent or as a member.
+pub(super) fn holders_among<'a>(items: &[&'a Operation]) -> HashSet<&'a String> {
+    let parents = items
+        .iter()
+        .filter(|it| !it.segment(map::MEMBERS).is_empty());
+    parents
+        .flat_map(|&parent| holders_in(parent).chain([&parent.results[0].name]))
+        .collect()
+}
+
 /// Only a list item's location has a name, which for data is on its descriptor.
 pub(super) fn is_listed(item: &Operation, items: &[&Operation], module: &Module) -> bool {
     (items.iter()).any(|it| it.operands[0] == item.operands[0] && module.is_named(&it.location))
@@ -39,10 +49,10 @@ pub fn copy_only_list_items(module: &mut Module, _: &Compilation) -> Result<()> 
     let (mut unlisted, mut changes) = (HashSet::new(), HashMap::new());
     for construct in module.root.all() {
         let items = items_of(construct, &definitions);
-        let holders: HashSet<_> = items.iter().flat_map(|item| holders_in(item)).collect();
+        let holders = holders_among(&items);
         for item in &items {
             let (result, mut flags) = (&item.results[0].name, map_flags(item));
-            let is_holder = holders.contains(result) || !item.segment(map::MEMBERS).is_empty();
+            let is_holder = holders.contains(result);
             if maps_descriptor(item) {
                 flags.retain(|&flag| flag != "from" && flag != "present");
             } else if is_holder && !flags.contains(&"implicit") && !is_listed(item, &items, module)

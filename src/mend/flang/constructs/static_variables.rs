@@ -12,7 +12,7 @@ use crate::mend::Compilation;
 use crate::mend::flang::LINKED;
 use crate::mend::mlir::{Builder, Definitions, Module, Operation};
 
-fn variables(module: &Module) -> impl Iterator<Item = (String, &Operation)> {
+pub(super) fn variables(module: &Module) -> impl Iterator<Item = (String, &Operation)> {
     let variables = module.root.children().filter(|it| it.is("fir.global"));
     variables.map(|variable| (format!("@{}", name_of(variable)), variable))
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::component_uses;
 use super::default_mappers::COPIED;
-use super::holders::{holders_in, members_of};
+use super::holders::{holders_among, members_of};
 use super::operations::{
     add_map, items_of, map, map_by_reference, mapped_arguments, maps_descriptor, target,
     without_members,
@@ -72,9 +72,9 @@ pub fn map_the_rest(module: &mut Module, _: &Compilation) -> Result<()> {
             items_of(&region, &definitions),
             component_uses::of_region(&region, &definitions),
         );
-        let holders: HashSet<_> = items.iter().flat_map(|item| holders_in(item)).collect();
+        let holders = holders_among(&items);
         for item in items.iter().filter(|it| !maps_descriptor(it)) {
-            if (holders.contains(&item.results[0].name) || !item.segment(map::MEMBERS).is_empty())
+            if holders.contains(&item.results[0].name)
                 && uses
                     .get(&item.operands[0].name)
                     .is_some_and(|uses| uses.is_any)

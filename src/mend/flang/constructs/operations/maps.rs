@@ -46,7 +46,7 @@ pub fn map_of_bytes<'a>(
 }
 
 /// A copy of the bounds `range`, with another value for one `part`.
-pub fn with_bounds(code: &mut Builder, range: &Operation, part: usize, value: Value) -> Value {
+fn with_bounds(code: &mut Builder, range: &Operation, part: usize, value: Value) -> Value {
     let mut copy = range.clone();
     copy.operands[part] = value;
     copy.results.clear();
